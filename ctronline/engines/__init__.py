@@ -1,0 +1,1 @@
+"""Engines turn walks through counts into estimates. `base.Engine` is their contract."""

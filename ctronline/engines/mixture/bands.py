@@ -1,0 +1,58 @@
+"""A forecast's mean and 95% limits, over all particles and the chance of a shock."""
+
+import math
+
+from ctronline.compiling import inline, subroutine
+from ctronline.engines.base import Floats
+from ctronline.engines.limits import Z95, binomial_variance, observed_limit, to_rate
+from ctronline.engines.mixture.lane_math import exp, expit
+from ctronline.engines.mixture.lanes import Lanes, sqrt, total
+from ctronline.engines.mixture.step import Forecast
+from ctronline.engines.mixture.tables import Settings
+
+
+@subroutine
+def write_forecast(
+    row: Floats, column: int, weight: Lanes, settings: Settings, expected: Forecast, impressions: int
+) -> None:
+    """Of the observed CTR, or with no impressions of the click probability."""
+    centre = total(weight * expected.mean)
+    mean = total(weight * _mean_rate(expected.mean, expected.variance + settings.shock_rate * settings.shock_variance))
+    sampling = binomial_variance(impressions, mean) if impressions else 0.0
+    offset = expected.mean - centre
+    variance = _equivalent_variance(weight, settings, expected.variance + offset * offset, sampling)
+    row[column] = min(mean, 1.0)
+    if impressions:
+        row[column + 1] = observed_limit(impressions, centre, variance, -Z95)
+        row[column + 2] = observed_limit(impressions, centre, variance, Z95)
+    else:
+        reach = Z95 * math.sqrt(variance)
+        row[column + 1], row[column + 2] = to_rate(centre - reach), to_rate(centre + reach)
+
+
+@inline
+def _mean_rate(mean: Lanes, variance: Lanes) -> Lanes:
+    """Close to E[expit(x)] for a Gaussian x, and exact in the tails, where that is a log-normal's mean."""
+    return expit(mean + variance * (0.5 - expit(4 * mean / (variance + 4))))
+
+
+@inline
+def _equivalent_variance(weight: Lanes, settings: Settings, steady: Lanes, sampling: float) -> float:
+    """The variance of a Gaussian that has the mixture's 95% range, once both have `sampling` added."""
+    calm_scale, shock_scale = 1 / sqrt(steady + sampling), 1 / sqrt(steady + settings.shock_variance + sampling)
+    calm_weight, shock_weight = weight * (1 - settings.shock_rate), weight * settings.shock_rate
+    reach = Z95 / total(calm_weight * calm_scale + shock_weight * shock_scale)
+    for _ in range(2):  # Newton's method on the log of the tails, which is nearly straight.
+        calm_tails, calm_fall = _tails(reach * calm_scale)
+        shock_tails, shock_fall = _tails(reach * shock_scale)
+        tails = total(calm_weight * calm_tails + shock_weight * shock_tails)
+        fall = total(calm_weight * calm_fall * calm_scale + shock_weight * shock_fall * shock_scale)
+        reach += max(-0.5 * reach, min(math.log(tails / 0.05) * tails / fall, reach))
+    return max((reach / Z95) ** 2 - sampling, 0.0)
+
+
+@inline
+def _tails(z: Lanes) -> tuple[Lanes, Lanes]:
+    """P(|Z| > z) to within 0.4% of itself for z up to 3, and its rate of fall."""
+    tails = exp(-z * (0.7835 + z * (0.3493 + z * 0.0157)))
+    return tails, tails * (0.7835 + z * (2 * 0.3493 + z * (3 * 0.0157)))

@@ -1,0 +1,75 @@
+"""Elementary functions of `Lanes`, good to a few units in float32's last place."""
+
+import math
+
+from ctronline.compiling import inline
+from ctronline.engines.mixture.lanes import (
+    Lanes,
+    Rows,
+    binary_exponent,
+    maximum,
+    minimum,
+    multiply_add,
+    power_of_two,
+)
+
+_EXP_LIMIT = 60.0  # Products of a few such values stay clear of infinity and of slow subnormal numbers.
+_ROUNDER = 1.5 * 2**23  # Adding this to a float32 discards its fraction.
+_LN2 = math.log(2)
+_LN2_HIGH = 355 / 512  # Few enough bits that its multiples are exact.
+
+
+@inline
+def clip(value: Lanes, low: float, high: float) -> Lanes:
+    return minimum(maximum(value, low), high)
+
+
+@inline
+def _exp_parts(value: Lanes) -> tuple[Lanes, Lanes]:
+    """(s, e) such that exp(value) = s (1 + e), with s a power of two and e small."""
+    value = clip(value, -_EXP_LIMIT, _EXP_LIMIT)
+    twos = multiply_add(value, 1 / _LN2, _ROUNDER) - _ROUNDER
+    rest = multiply_add(twos, _LN2_HIGH - _LN2, multiply_add(twos, -_LN2_HIGH, value))
+    square = rest * rest
+    high_terms = multiply_add(square, 1 / 720, multiply_add(rest, 1 / 120, 1 / 24))
+    series = multiply_add(square, high_terms, multiply_add(rest, 1 / 6, 1 / 2))
+    return power_of_two(twos), multiply_add(square, series, rest)
+
+
+@inline
+def exp(value: Lanes) -> Lanes:
+    scale, excess = _exp_parts(value)
+    return multiply_add(scale, excess, scale)
+
+
+@inline
+def expm1(value: Lanes) -> Lanes:
+    scale, excess = _exp_parts(value)
+    return multiply_add(scale, excess, scale - 1)
+
+
+@inline
+def log(value: Lanes) -> Lanes:
+    twos = binary_exponent(value * math.sqrt(2))
+    mantissa = value * power_of_two(-twos)
+    ratio = (mantissa - 1) / (mantissa + 1)  # log(mantissa) = 2 atanh(ratio)
+    square = ratio * ratio
+    series = multiply_add(square, multiply_add(square, multiply_add(square, 2 / 7, 2 / 5), 2 / 3), 2)
+    return multiply_add(twos, _LN2, ratio * series)
+
+
+@inline
+def log1p(value: Lanes) -> Lanes:
+    rounded = 1 + value
+    return log(rounded) + (value - (rounded - 1)) / rounded
+
+
+@inline
+def expit(value: Lanes) -> Lanes:
+    return 1 / (1 + exp(-value))
+
+
+@inline
+def copy_rows(source: Rows, target: Rows, count: int) -> None:
+    for index in range(count):
+        target[index] = source[index]

@@ -1,0 +1,118 @@
+"""One bucket's forecast and update, for all 16 particles at once."""
+
+from typing import NamedTuple
+
+from ctronline.compiling import inline, subroutine
+from ctronline.engines.mixture.binomial import Counts, Update, observe, weigh
+from ctronline.engines.mixture.cloud import LOG_SCALE, LOG_WEIGHT, Cloud, pair
+from ctronline.engines.mixture.design import CALENDAR, ELASTICITY, LEVEL, WOBBLE
+from ctronline.engines.mixture.lane_math import clip, exp
+from ctronline.engines.mixture.lanes import Lanes, Rows, Scalars, largest, maximum, minimum, multiply_add, total
+from ctronline.engines.mixture.tables import Settings
+
+_DAILY_FORGETTING = 0.02  # Weights and scales relax to their priors, since an ad's behaviour changes.
+_MIN_LOG_WEIGHT = -12.0
+_MAX_LOG_SCALE = 3.0
+_MAX_SCORE = 4.0
+_MIN_VARIANCE = 1e-8  # Rounding can take a tiny variance below zero.
+
+
+class Gaussian(NamedTuple):
+    mean: Lanes
+    variance: Lanes
+
+
+class Forecast(NamedTuple):
+    """The logit of a bucket's click probability, if no shock comes."""
+
+    mean: Lanes
+    variance: Lanes
+    noise: Lanes  # The part of the variance that is the bucket's own.
+
+
+@inline
+def weights(cloud: Cloud) -> Lanes:
+    unscaled = exp(cloud.rows[LOG_WEIGHT])
+    return unscaled * (1 / total(unscaled))
+
+
+@inline
+def collapse(weight: Lanes, each: Gaussian) -> tuple[float, float]:
+    """The mean and variance of the particles together."""
+    mean = total(weight * each.mean)
+    offset = each.mean - mean
+    return mean, total(weight * multiply_add(offset, offset, maximum(each.variance, _MIN_VARIANCE)))
+
+
+@inline
+def see(vector: Rows, regressors: Scalars, states: int) -> Lanes:
+    """The underlying logit CTR of a state, or something's covariance with it."""
+    seen = vector[LEVEL] + vector[WOBBLE]
+    for effect in range(CALENDAR, states):
+        seen = multiply_add(regressors[effect], vector[effect], seen)
+    return seen
+
+
+@subroutine
+def underlying(cloud: Cloud, regressors: Scalars, link: Rows) -> Gaussian:
+    """The underlying logit CTR. Its covariance with the state goes to `link`."""
+    covariance = cloud.covariance
+    for state in range(cloud.states):
+        seen = covariance[pair(state, LEVEL)] + covariance[pair(state, WOBBLE)]
+        for effect in range(CALENDAR, cloud.states):
+            seen = multiply_add(regressors[effect], covariance[pair(state, effect)], seen)
+        link[state] = seen
+    return Gaussian(see(cloud.mean, regressors, cloud.states), see(link, regressors, cloud.states))
+
+
+@inline
+def forecast(cloud: Cloud, settings: Settings, regressors: Scalars, surprise: float, link: Rows) -> Forecast:
+    """Add the effect of unexpected volume, and the bucket's own noise, to the underlying logit and its `link`."""
+    mean, variance = underlying(cloud, regressors, link)
+    variance += surprise * (2 * link[ELASTICITY] + surprise * cloud.covariance[pair(ELASTICITY, ELASTICITY)])
+    for state in range(cloud.states):
+        link[state] = multiply_add(surprise, cloud.covariance[pair(state, ELASTICITY)], link[state])
+    noise = exp(cloud.rows[LOG_SCALE]) * settings.noise + surprise * surprise * settings.surprise_noise
+    return Forecast(mean + surprise * cloud.mean[ELASTICITY], maximum(variance, _MIN_VARIANCE) + noise, noise)
+
+
+@subroutine
+def update(cloud: Cloud, settings: Settings, expected: Forecast, counts: Counts, link: Rows, response: Rows) -> Update:
+    """Weigh a steady bucket, an outlier and a jump of the level, and merge the three by their moments.
+
+    An outlier and a jump look alike in their first bucket, so one update serves both. Whatever had covariance c with
+    the bucket's logit gains c x `response` in its covariance with the state.
+    """
+    steady = observe(counts, expected.mean, expected.variance)
+    shocked = observe(counts, expected.mean, expected.variance + settings.shock_variance)
+    merged, shock_share = weigh(steady, shocked, settings.shock_rate)
+
+    for state in range(cloud.states):
+        cloud.mean[state] = multiply_add(merged.pull, link[state], cloud.mean[state])
+        response[state] = merged.spread * link[state]
+
+    # A jump adds its variance to the level's, and so to the level's link with the bucket.
+    jump_share, size = shock_share * settings.jump_share, settings.shock_variance
+    cross = jump_share * size * (shocked.spread + shocked.pull * (shocked.pull - merged.pull))
+    own = jump_share * size * (1 + size * (shocked.spread + (1 - jump_share) * shocked.pull * shocked.pull))
+    cloud.mean[LEVEL] += jump_share * size * shocked.pull
+    response[LEVEL] += cross
+    cloud.covariance[pair(LEVEL, LEVEL)] += cross * link[LEVEL] + own
+    for state in range(cloud.states):
+        row, linked = cloud.covariance + pair(state, 0), link[state]
+        for other in range(state + 1):
+            row[other] = multiply_add(linked, response[other], row[other])
+
+    # The likelihood's slope in the log variance: positive where the error was larger than expected.
+    score = expected.variance * (steady.pull * steady.pull + steady.spread)
+    cloud.rows[LOG_SCALE] += settings.adaptation * minimum(score, _MAX_SCORE)
+    return merged
+
+
+@inline
+def reweigh(cloud: Cloud, prior: Cloud, log_likelihood: Lanes, per_day: int) -> None:
+    forgetting = _DAILY_FORGETTING / per_day
+    log_weight = (1 - forgetting) * cloud.rows[LOG_WEIGHT] + forgetting * prior.rows[LOG_WEIGHT]
+    log_weight += log_likelihood - largest(log_likelihood)
+    cloud.rows[LOG_WEIGHT] = maximum(log_weight - largest(log_weight), _MIN_LOG_WEIGHT)
+    cloud.rows[LOG_SCALE] = clip((1 - forgetting) * cloud.rows[LOG_SCALE], -_MAX_LOG_SCALE, _MAX_LOG_SCALE)

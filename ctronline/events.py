@@ -1,0 +1,96 @@
+"""Events as arrays, and what can become of one."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctronline.timestamps import EARLIEST, LATEST, TimeKind
+
+Records = NDArray[Any]  # A structured array. Each use names its dtype.
+
+MAX_COUNT = 10**12  # Of an event, and of a bucket's total.
+MAX_ID_BYTES = 512
+NO_CALENDAR = -1
+
+EVENT = np.dtype(
+    [
+        ("time", "i8"),  # Milliseconds, to be read as `time_kind` says.
+        ("received", "i8"),  # The instant against which an event counts as being in the future.
+        ("impressions", "i8"),
+        ("clicks", "i8"),
+        ("ad", "i4"),  # Index into the batch's ad ids.
+        ("bucket", "i4"),
+        ("calendar", "i2"),  # Index of the calendar that the event names, or NO_CALENDAR.
+        ("time_kind", "u1"),
+        ("has_impressions", "?"),
+        ("has_clicks", "?"),
+        ("replace", "?"),
+        ("outcome", "u1"),
+    ],
+    align=True,
+)
+
+
+class Outcome(IntEnum):
+    """An event stays ACCEPTED until some check gives a reason to reject it."""
+
+    ACCEPTED = 0
+    MALFORMED = 1
+    BAD_ID = 2
+    BAD_TIMESTAMP = 3
+    BARE_DATE = 4
+    BAD_COUNT = 5
+    NO_COUNTS = 6
+    BAD_MODE = 7
+    BAD_TYPE = 8
+    UNKNOWN_CALENDAR = 9
+    OTHER_CALENDAR = 10
+    FUTURE = 11
+    TOO_LATE = 12
+    SKIPPED = 13  # Not a rejection: the event was counted before, or will be when it is read again.
+
+    @property
+    def explanation(self) -> str:
+        return _EXPLANATIONS[self]
+
+
+_EXPLANATIONS = {
+    Outcome.ACCEPTED: "accepted",
+    Outcome.MALFORMED: "not a JSON event",
+    Outcome.BAD_ID: f"ad_id must be text of 1 to {MAX_ID_BYTES} bytes",
+    Outcome.BAD_TIMESTAMP: "timestamp must be ISO 8601, or epoch seconds or milliseconds, in the years 1900 to 2199",
+    Outcome.BARE_DATE: "hourly buckets need a time of day; for daily data use the interval 'day'",
+    Outcome.BAD_COUNT: "counts and bucket totals must be whole numbers up to 10^12, and a replacement not negative",
+    Outcome.NO_COUNTS: "an event needs impressions, clicks or a type",
+    Outcome.BAD_MODE: "mode must be 'add' or 'replace'",
+    Outcome.BAD_TYPE: "type must be 'impression' or 'click', and cannot be combined with counts or 'replace'",
+    Outcome.UNKNOWN_CALENDAR: "the event names a calendar that the settings do not define",
+    Outcome.OTHER_CALENDAR: "the ad keeps the calendar of its first event, and this event names another",
+    Outcome.FUTURE: "the bucket is more than one ahead of when the event was received; check the sender's clock",
+    Outcome.SKIPPED: "read again after a restart",
+    Outcome.TOO_LATE: "the bucket has settled; a larger lag accepts later events",
+}
+
+
+def reject(events: Records, where: NDArray[np.bool_], outcome: Outcome) -> None:
+    """Give `outcome` to the chosen events, unless they already have a reason."""
+    if where.any():
+        events["outcome"][where & (events["outcome"] == Outcome.ACCEPTED)] = outcome
+
+
+def check_values(events: Records) -> None:
+    """Reject events whose times or counts are out of range."""
+    time, impressions, clicks = events["time"], events["impressions"], events["clicks"]
+    reject(
+        events, (events["time_kind"] == TimeKind.INVALID) | (time < EARLIEST) | (time >= LATEST), Outcome.BAD_TIMESTAMP
+    )
+    least = np.where(events["replace"], 0, -MAX_COUNT)
+    out_of_range = (np.minimum(impressions, clicks) < least) | (np.maximum(impressions, clicks) > MAX_COUNT)
+    reject(events, out_of_range, Outcome.BAD_COUNT)
+    reject(events, ~(events["has_impressions"] | events["has_clicks"]), Outcome.NO_COUNTS)
+
+
+def rejected(events: Records) -> NDArray[np.intp]:
+    return np.flatnonzero((events["outcome"] != Outcome.ACCEPTED) & (events["outcome"] != Outcome.SKIPPED))

@@ -1,0 +1,51 @@
+"""Timestamps as events give them, turned into milliseconds and a kind."""
+
+from datetime import UTC, date, datetime, timedelta
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class TimeKind(IntEnum):
+    INVALID = 0
+    INSTANT = 1  # Since the epoch.
+    LOCAL = 2  # A wall-clock reading, counted as if it were UTC.
+    DATE = 3  # As LOCAL, without a time of day.
+
+
+Timestamp = str | int | float | date | datetime
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+EARLIEST = (datetime(1900, 1, 1, tzinfo=UTC) - _EPOCH) // _MILLISECOND
+LATEST = (datetime(2200, 1, 1, tzinfo=UTC) - _EPOCH) // _MILLISECOND
+
+SMALLEST_EPOCH = 10**8  # Smaller numbers are unset fields or dates such as 20270105, not moments before March 1973.
+_SMALLEST_EPOCH_MILLISECONDS = 10**11
+
+
+def parse_epochs(numbers: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """Milliseconds and kinds of epoch seconds or milliseconds, told apart by their size."""
+    valid = (numbers >= SMALLEST_EPOCH) & (numbers < 2.0**53)
+    numbers = np.where(valid, numbers, 0)
+    milliseconds = np.where(numbers < _SMALLEST_EPOCH_MILLISECONDS, numbers * 1000, numbers).astype(np.int64)
+    return milliseconds, np.where(valid, TimeKind.INSTANT, TimeKind.INVALID).astype(np.uint8)
+
+
+def parse_timestamp(value: Timestamp) -> tuple[int, TimeKind]:
+    """Milliseconds and kind of an ISO 8601 text, a date, a datetime or an epoch number."""
+    if isinstance(value, str):
+        text = value.strip().upper()
+        try:
+            value = date.fromisoformat(text) if len(text) <= len("2027-01-05") else datetime.fromisoformat(text)
+        except ValueError:
+            return 0, TimeKind.INVALID
+    if isinstance(value, datetime):
+        if value.tzinfo is None:
+            return (value.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND, TimeKind.LOCAL
+        return (value - _EPOCH) // _MILLISECOND, TimeKind.INSTANT
+    if isinstance(value, date):
+        return (value - _EPOCH.date()) // _MILLISECOND, TimeKind.DATE
+    milliseconds, kinds = parse_epochs(np.array([value], np.float64))
+    return int(milliseconds[0]), TimeKind(kinds[0])

@@ -1,0 +1,206 @@
+"""The window: an ad's raw counts for its last `lag` + 1 buckets.
+
+An ad's state is its cloud as it stood before the window, plus these counts. Events only change counts. `plan_walks`
+applies them and writes down the *walks* that an engine must then take from the stored cloud through the buckets.
+That one mechanism gives smoothing, late events and restatements, and makes estimates a function of the counts alone.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ctronline.compiling import inline, kernel, subroutine
+from ctronline.events import MAX_COUNT, Outcome, Records
+
+MAX_LAG = 2000
+INCOMPLETE, COMPLETE, SMOOTHED_EARLY, SETTLED = range(4)  # A row's revision, modulo 4.
+_NEVER = 2**31 - 1
+
+WINDOW = np.dtype(
+    [
+        ("settled_events", "i8"),  # Accepted events in buckets that have left the window.
+        ("first_open", "i4"),  # Earlier buckets have settled.
+        ("size", "i4"),  # How many COUNTS the ad has. Zero until its first accepted event.
+        ("calendar", "i2"),
+        ("filling", "?"),  # The newest bucket had a one-sided event, so it is incomplete.
+        ("changed", "?"),
+        ("cloud_changed", "?"),
+    ],
+    align=True,
+)
+
+# Only buckets that had events are kept, oldest first. Sums are signed, and clamped when read.
+COUNTS = np.dtype([("impressions", "<i8"), ("clicks", "<i8"), ("events", "<u4"), ("bucket", "<i4")], align=True)
+
+STEP = np.dtype(
+    [
+        ("impressions", "i8"),
+        ("clicks", "i8"),
+        ("revision", "i8"),
+        ("ad", "i4"),
+        ("bucket", "i4"),
+        ("slot", "i2"),
+        ("next_slot", "i2"),
+        ("complete", "?"),
+        ("report", "?"),  # Whether this step's row goes out.
+    ],
+    align=True,
+)
+
+# Steps [start, stop) of one ad. The cloud is saved after those before `settled`; those before `smoothed` are smoothed.
+WALK = np.dtype([("ad", "i8"), ("start", "i8"), ("settled", "i8"), ("smoothed", "i8"), ("stop", "i8")], align=True)
+
+
+class Plan(NamedTuple):
+    """An ad's walks are adjacent and in order: each starts from the cloud that the one before saved."""
+
+    walks: Records
+    steps: Records
+
+    def reported(self) -> int:
+        """How many rows the walks give."""
+        if not len(self.walks):
+            return 0
+        return int(np.count_nonzero(self.steps["report"][self.walks[0]["start"] : self.walks[-1]["stop"]]))
+
+    def split(self, parts: int) -> list["Plan"]:
+        """Plans of about equal length that share no ad."""
+        ads = self.walks["ad"]
+        middles = np.searchsorted(self.walks["stop"], np.arange(1, parts) * len(self.steps) // parts)
+        return [Plan(walks, self.steps) for walks in np.split(self.walks, np.searchsorted(ads, ads[middles]))]
+
+
+def plan_walks(windows: Records, counts: Records, events: Records, lag: int, finish: bool) -> Plan:
+    """Apply events to their ads' windows as if one at a time, and mark those that cannot be accepted.
+
+    windows: WINDOW (ads,). counts: COUNTS (ads, more than `lag`). events: EVENT, with their buckets filled in.
+    With `finish`, every row still in a window is reported too, smoothed with the buckets there are.
+    """
+    order = np.argsort(events["ad"], kind="stable")
+    buckets, capacity = events["bucket"][order], counts.shape[1]
+    most_walks = 2 * len(windows) + np.count_nonzero(buckets[1:] < buckets[:-1])
+    plan = Plan(np.empty(most_walks, WALK), np.empty(len(events) + most_walks * capacity, STEP))
+    scratch = np.empty(capacity + len(events), COUNTS)
+    walks = plan.walks[: _plan(windows, counts, events, order, plan, scratch, lag, finish)]
+    return Plan(walks, plan.steps[: walks[-1]["stop"] if len(walks) else 0])
+
+
+@kernel
+def _plan(
+    windows: Records, stored: Records, events: Records, order: Any, plan: Plan, counts: Records, lag: int, finish: bool
+) -> int:
+    walks, position = 0, 0
+    for ad in range(len(windows)):
+        window = windows[ad]
+        _copy(stored[ad], 0, counts, window.size)
+        _slide(window, counts, lag)
+        first_stale = _NEVER  # Rows from this bucket on must go out again.
+        while position < len(order) and events[order[position]].ad == ad:
+            event = events[order[position]]
+            position += 1
+            if event.outcome != Outcome.ACCEPTED.value:
+                continue
+            if window.size and event.bucket < window.first_open:
+                event.outcome = Outcome.TOO_LATE.value
+                continue
+            if _would_alter_settled_row(window, counts, event.bucket, lag):
+                walks = _write_walk(plan, walks, ad, window, counts, _NEVER, False)
+            first_stale = min(first_stale, _apply(window, counts, event))
+            _slide(window, counts, lag)
+        if window.size and (finish or first_stale != _NEVER):
+            walks = _write_walk(plan, walks, ad, window, counts, first_stale, finish)
+        if window.changed:
+            _copy(counts, 0, stored[ad], window.size)
+    return walks
+
+
+@inline
+def _copy(source: Records, start: int, target: Records, size: int) -> None:
+    for index in range(size):
+        target[index] = source[start + index]
+
+
+@inline
+def _slide(window: Any, counts: Records, lag: int) -> None:
+    """Bucket t settles when bucket t + lag + 1 begins."""
+    if window.size:
+        window.first_open = max(window.first_open, counts[window.size - 1].bucket - lag)
+
+
+@inline
+def _would_alter_settled_row(window: Any, counts: Records, bucket: int, lag: int) -> bool:
+    """Whether a row that settled in this batch must be smoothed first, with the counts as they were then."""
+    if window.size == 0 or bucket >= counts[window.size - 1].bucket or counts[0].bucket >= window.first_open:
+        return False
+    last_settled = window.size - 1
+    while counts[last_settled].bucket >= window.first_open:
+        last_settled -= 1
+    return bool(bucket <= counts[last_settled].bucket + lag)
+
+
+@inline
+def _apply(window: Any, counts: Records, event: Any) -> int:
+    """Count an event. Returns the earliest bucket whose row changes."""
+    place = window.size
+    while place and counts[place - 1].bucket >= event.bucket:
+        place -= 1
+    first_stale: int = event.bucket
+    if place == window.size and window.filling:
+        first_stale, window.filling = counts[place - 1].bucket, False
+    if place == window.size or counts[place].bucket != event.bucket:
+        _insert(window, counts, place, event.bucket)
+
+    total = counts[place]
+    impressions = event.impressions + (0 if event.replace and event.has_impressions else total.impressions)
+    clicks = event.clicks + (0 if event.replace and event.has_clicks else total.clicks)
+    if max(abs(impressions), abs(clicks)) > MAX_COUNT:  # Never so in a new bucket, as events are within the limit.
+        event.outcome = Outcome.BAD_COUNT.value
+        return _NEVER
+    total.impressions, total.clicks = impressions, clicks
+    total.events += 1
+    if place == window.size - 1:
+        if event.replace and event.has_impressions and event.has_clicks:
+            window.filling = False
+        elif not (event.has_impressions and event.has_clicks) or (event.impressions == 0 and event.clicks > 0):
+            window.filling = True
+    window.changed = True
+    return first_stale
+
+
+@inline
+def _insert(window: Any, counts: Records, place: int, bucket: int) -> None:
+    if window.size == 0:
+        window.first_open = -_NEVER
+    for index in range(window.size, place, -1):
+        counts[index] = counts[index - 1]
+    window.size += 1
+    new = counts[place]
+    new.bucket, new.impressions, new.clicks, new.events = bucket, 0, 0, 0
+
+
+@subroutine
+def _write_walk(plan: Plan, walks: int, ad: int, window: Any, counts: Records, first_stale: int, finish: bool) -> int:
+    """Add a walk through all of `counts`, and drop the settled ones. Returns the new number of walks."""
+    start = plan.walks[walks - 1].stop if walks else 0
+    events, settled = window.settled_events, 0
+    for index in range(window.size):
+        total, step = counts[index], plan.steps[start + index]
+        events += total.events
+        step.ad, step.bucket = ad, total.bucket
+        step.impressions, step.clicks = max(total.impressions, 0), max(total.clicks, 0)
+        step.complete = index < window.size - 1 or not window.filling
+        if total.bucket < window.first_open:
+            status, settled, window.settled_events = SETTLED, index + 1, events
+        else:
+            status = SMOOTHED_EARLY if finish else COMPLETE if step.complete else INCOMPLETE
+        step.revision = 4 * events + status
+        step.report = status >= SMOOTHED_EARLY or total.bucket >= first_stale
+
+    walk = plan.walks[walks]
+    walk.ad, walk.start, walk.settled, walk.stop = ad, start, start + settled, start + window.size
+    walk.smoothed = walk.stop if finish else walk.settled
+    if settled:
+        window.size -= settled
+        window.changed = window.cloud_changed = True
+        _copy(counts, settled, counts, window.size)
+    return walks + 1
