@@ -1,0 +1,1 @@
+"""Tools for working on ctronline. They are not installed with it."""

@@ -1,0 +1,20 @@
+<!-- The jars of a Kafka broker, for `make services` and the tests. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>ctronline</groupId>
+  <artifactId>kafka-broker</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>4.4.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.logging.log4j</groupId>
+      <artifactId>log4j-slf4j-impl</artifactId>
+      <version>2.26.1</version>
+    </dependency>
+  </dependencies>
+</project>

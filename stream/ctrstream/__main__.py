@@ -1,0 +1,3 @@
+from ctrstream.cli import main
+
+main(prog_name="ctronline")

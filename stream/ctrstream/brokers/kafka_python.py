@@ -1,0 +1,230 @@
+"""The default client, kafka-python."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.partitioner import murmur2
+from kafka.structs import OffsetAndMetadata, TopicPartition
+
+from ctronline.errors import InputError
+from ctrstream.brokers.base import Bounds, Message, Progress
+from ctrstream.errors import UnavailableError
+from ctrstream.settings import Settings
+
+_REFUSALS = (
+    errors.AuthorizationError,
+    errors.InvalidReplicationFactorError,
+    errors.InvalidSessionTimeoutError,
+    errors.InvalidTopicError,
+    errors.KafkaConfigurationError,
+    errors.MessageSizeTooLargeError,
+    errors.SaslAuthenticationFailedError,
+    errors.UnsupportedCodecError,
+    errors.UnsupportedSaslMechanismError,
+)
+_JOIN_POLL_MS = 1000
+
+
+@contextmanager
+def _translating_errors(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except _REFUSALS as error:
+        raise InputError(f"Kafka at {settings.kafka} refused: {error}") from None
+    except errors.KafkaError as error:
+        raise UnavailableError(f"Kafka at {settings.kafka} failed: {error}") from None
+
+
+def _connection_options(settings: Settings) -> dict[str, Any]:
+    options = {
+        "bootstrap_servers": [address.strip() for address in settings.kafka.split(",")],
+        "client_id": "ctronline",
+        "security_protocol": settings.kafka_security.upper(),
+        "ssl_cafile": settings.kafka_ca_file or None,
+        "ssl_certfile": settings.kafka_cert_file or None,
+        "ssl_keyfile": settings.kafka_key_file or None,
+        "ssl_password": settings.kafka_key_password or None,
+        "bootstrap_timeout_ms": int(settings.timeout * 1000),
+        "request_timeout_ms": int(settings.timeout * 1000),
+        "reconnect_backoff_max_ms": 2000,
+        "metadata_max_age_ms": 10_000,  # Added partitions are noticed within this time.
+        "metrics_enabled": False,
+    }
+    if settings.kafka_security.startswith("sasl"):
+        options["sasl_mechanism"] = settings.kafka_sasl_mechanism
+        options["sasl_plain_username"], options["sasl_plain_password"] = (
+            settings.kafka_username,
+            settings.kafka_password,
+        )
+    return options
+
+
+class KafkaPythonBroker:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        with _translating_errors(settings):
+            self._admin = KafkaAdminClient(**_connection_options(settings))
+
+    def create_topics(self, topics: Collection[str]) -> None:
+        with _translating_errors(self._settings):
+            for topic in set(topics) - set(self._admin.list_topics()):
+                replicas = self._settings.replication or min(3, len(self._admin.describe_cluster()["brokers"]))
+                options = {"num_partitions": self._settings.partitions, "replication_factor": replicas}
+                try:
+                    self._admin.create_topics({topic: options}, wait_for_metadata=True)
+                except errors.TopicAlreadyExistsError:
+                    continue  # Another worker was quicker.
+
+    def topic_id(self, topic: str) -> str:
+        with _translating_errors(self._settings):
+            (description,) = self._admin.describe_topics([topic])
+            if description["error_code"]:
+                raise errors.for_code(description["error_code"])(topic)
+            return str(description["topic_id"])
+
+    def consumer(self) -> "_Consumer":
+        with _translating_errors(self._settings):
+            return _Consumer(self._settings)
+
+    def producer(self) -> "_Producer":
+        with _translating_errors(self._settings):
+            return _Producer(self._settings)
+
+    def close(self) -> None:
+        self._admin.close()
+
+
+class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Runs on the client's I/O thread, so it only sets flags."""
+
+    joined = positioned = False
+
+    def on_partitions_revoked(self, revoked: Any) -> None:
+        self.joined = self.positioned = False
+
+    def on_partitions_assigned(self, assigned: Any) -> None:
+        self.joined, self.positioned = True, False
+
+
+class _Consumer:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._topic, self._membership = settings, settings.topic("events"), _Membership()
+        self._client = KafkaConsumer(
+            **_connection_options(settings),
+            group_id=settings.group or settings.prefix,
+            enable_auto_commit=False,
+            auto_offset_reset="none",  # A silent jump would lose or repeat events.
+            isolation_level="read_committed",
+            allow_auto_create_topics=False,
+            session_timeout_ms=int(settings.session_timeout * 1000),
+            heartbeat_interval_ms=int(settings.session_timeout * 100),
+            fetch_max_bytes=8 << 20,
+        )
+        self._client.subscribe([self._topic], listener=self._membership)
+
+    @property
+    def joined(self) -> bool:
+        return self._membership.joined
+
+    def poll(self, limit: int, seconds: float) -> list[Message] | None:
+        deadline = time.monotonic() + self._settings.session_timeout
+        with _translating_errors(self._settings):
+            try:
+                fetched = self._client.poll(seconds * 1000, limit)
+                # The client throws away a join that ends between two polls, so leave no gap until it is done.
+                while not self.joined and time.monotonic() < deadline:
+                    self._client.poll(_JOIN_POLL_MS, 1)
+            except (errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError, errors.LogTruncationError):
+                self._membership.positioned = False
+        if not self._membership.positioned:
+            return None
+        return [
+            Message(record.partition, record.offset, record.timestamp, record.value or b"")
+            for records in fetched.values()
+            for record in records
+        ]
+
+    def partitions(self) -> list[int]:
+        return sorted(assigned.partition for assigned in self._client.assignment())
+
+    def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]:
+        chosen, wait = [TopicPartition(self._topic, number) for number in partitions], self._settings.timeout * 1000
+        if not chosen:
+            return {}
+        with _translating_errors(self._settings):
+            firsts, ends = self._client.beginning_offsets(chosen, wait), self._client.end_offsets(chosen, wait)
+            return {
+                each.partition: Bounds(firsts[each], ends[each], self._client.committed(each, timeout_ms=wait))
+                for each in chosen
+            }
+
+    def seek(self, offsets: Mapping[int, int]) -> None:
+        for partition, offset in offsets.items():
+            self._client.seek(TopicPartition(self._topic, partition), offset)
+        self._membership.positioned = self.joined
+
+    def progress(self) -> dict[int, Progress]:
+        with _translating_errors(self._settings):
+            return {
+                each.partition: Progress(position, self._client.highwater(each) or position)
+                for each in self._client.assignment()
+                if (position := self._client.position(each, timeout_ms=100)) is not None
+            }
+
+    def commit(self, offsets: Mapping[int, int]) -> None:
+        with _translating_errors(self._settings):
+            self._client.commit_async(
+                {
+                    TopicPartition(self._topic, number): OffsetAndMetadata(offset, "", -1)
+                    for number, offset in offsets.items()
+                }
+            )
+
+    def close(self) -> None:
+        self._client.close(autocommit=False, timeout_ms=5000)
+
+
+@lru_cache(maxsize=1 << 18)
+def _key_hash(key: bytes) -> int:
+    """Cached, because the client hashes in pure Python."""
+    return int(murmur2(key)) & 0x7FFFFFFF
+
+
+class _Producer:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, wait = settings, int(settings.timeout * 1000)
+        self._client = KafkaProducer(
+            **_connection_options(settings),
+            acks="all",
+            batch_size=512 << 10,
+            linger_ms=1000,  # `flush` ends the wait.
+            delivery_timeout_ms=2 * wait + 1000,
+            max_block_ms=wait,
+            allow_auto_create_topics=False,
+        )
+        self._unconfirmed: list[Any] = []
+
+    def send(self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
+        if not values:
+            return
+        with _translating_errors(self._settings):
+            count, send = len(self._client.partitions_for(topic)), self._client.send
+            self._unconfirmed += [
+                send(topic, value, key, partition=None if key is None else _key_hash(key) % count)
+                for key, value in zip(keys, values, strict=True)
+            ]
+
+    def flush(self) -> None:
+        futures, self._unconfirmed = self._unconfirmed, []
+        with _translating_errors(self._settings):
+            self._client.flush(3 * self._settings.timeout)
+            for future in futures:  # The client's flush does not report failures.
+                if not future.succeeded():
+                    future.get(self._settings.timeout)
+
+    def close(self) -> None:
+        self._client.close(timeout=1)

@@ -1,0 +1,31 @@
+"""The `ctronline` command. Commands import what is heavy only when they run, so that help is instant."""
+
+from typing import Any
+
+import click
+
+from ctronline.errors import CtrOnlineError
+from ctrstream.cli import demo, files, kafka
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (CtrOnlineError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[demo.demo, files.run, files.simulate, kafka.publish, kafka.worker],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="ctronline")
+def main() -> None:
+    """Each ad's true click-through rate as it moves.
+
+    Settings come from flags, then CTRONLINE_* variables, then the TOML file given by --config.
+    """

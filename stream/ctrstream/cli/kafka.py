@@ -1,0 +1,55 @@
+"""Commands that talk to Kafka."""
+
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from ctronline.errors import CtrOnlineError
+from ctrstream.cli.options import INPUT_FILE, with_settings
+from ctrstream.settings import Settings
+
+
+@click.command()
+@with_settings("calendar", "model", "events", "names", "kafka", "redis", "worker")
+def worker(settings: Settings) -> None:
+    """Run the service: events from Kafka, state in Redis, estimates to Kafka.
+
+    Start more workers with the same settings to share the work. SIGTERM ends one after its batch.
+    """
+    from ctrstream.logs import log, start_logging
+    from ctrstream.service import run_worker
+
+    start_logging(settings.log_level)
+    try:
+        run_worker(settings)
+    except CtrOnlineError as error:
+        log.error(str(error))
+        sys.exit(1)
+    except Exception:
+        log.exception("The worker failed")
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("file", type=INPUT_FILE)
+@with_settings("calendar", "events", "files", "names", "kafka")
+def publish(file: Path, settings: Settings) -> None:
+    """Send a file's events to Kafka, oldest first and keyed by ad."""
+    from ctrstream.assembly import calendar_names
+    from ctrstream.cli import display
+    from ctrstream.publishing import publisher
+    from ctrstream.sources.files import FileSource
+
+    started, names, sent = time.perf_counter(), calendar_names(settings), 0
+    with display.progress("Reading"):
+        source = FileSource(file, settings, names, order="time")
+    source.require_some(source.size)
+    with publisher(settings, names) as send, display.progress("Publishing", source.size) as advance:
+        for batch in source.batches():
+            sent += send(batch)
+            advance(len(batch.events))
+    seconds = time.perf_counter() - started
+    display.say(f"Published {display.counted(sent, 'event')} to {settings.topic('events')} in {seconds:.1f} s.")
+    display.exit_on_problems(source.problems)

@@ -1,0 +1,11 @@
+"""How the service fails."""
+
+from ctronline.errors import CtrOnlineError
+
+
+class UnavailableError(CtrOnlineError):
+    """Kafka or Redis did not do its part. A worker waits and tries again; nothing is lost."""
+
+
+class PositionError(CtrOnlineError):
+    """Kafka no longer holds the events that follow the stored state, so carrying on would lose or repeat some."""

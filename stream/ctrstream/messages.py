@@ -1,0 +1,68 @@
+"""What the topics carry. `stream/schemas/` is generated from these types."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+MAX_MESSAGE_BYTES = 4 << 20
+MAX_EVENTS_IN_MESSAGE = 20_000
+MAX_REJECTED_BYTES = 512 << 10  # Their base64 still fits in a topic with Kafka's default limit.
+
+Count = Annotated[int, Meta(ge=-(2**62), le=2**62)]
+Rate = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Event(msgspec.Struct, gc=False, omit_defaults=True):
+    """Impressions and clicks of one ad. A message holds one event or an array of them. Other fields are ignored."""
+
+    ad_id: str | int
+    timestamp: Annotated[str | int | float, Meta(description="ISO 8601, or epoch seconds or milliseconds.")]
+    impressions: Count | None = None
+    clicks: Count | None = None
+    type: Annotated[str | None, Meta(description="'impression' or 'click': one raw event, in place of counts.")] = None
+    mode: Annotated[str | None, Meta(description="'add' to the bucket, or 'replace' its total.")] = None
+    calendar: Annotated[str | None, Meta(description="A calendar from the settings. The ad keeps its first.")] = None
+
+
+class Estimate(msgspec.Struct, forbid_unknown_fields=True):
+    """One ad's bucket. For each ad_id and bucket, the highest revision is the truth."""
+
+    ad_id: str
+    bucket: Annotated[str, Meta(description="A date, or the hour's start in RFC 3339.")]
+    impressions: int
+    clicks: int
+    complete: bool
+    ctr: Rate
+    ctr_low: Rate
+    ctr_high: Rate
+    trend_ctr: Rate
+    expected_ctr: Rate
+    expected_low: Rate
+    expected_high: Rate
+    next_ctr: Rate
+    next_low: Rate
+    next_high: Rate
+    drop_probability: Rate
+    smoothed_ctr: Rate | None
+    smoothed_low: Rate | None
+    smoothed_high: Rate | None
+    revision: int
+
+
+class Rejection(msgspec.Struct, forbid_unknown_fields=True):
+    """An event that could not be used. Topic, partition, offset and index identify it; it may be sent again."""
+
+    reason: str
+    detail: str
+    topic: str
+    partition: int
+    offset: int
+    index: Annotated[int | None, Meta(description="The event's place in its message, if that is an array.")]
+    timestamp: Annotated[int, Meta(description="The Kafka record's, in epoch milliseconds.")]
+    original: Annotated[bytes, Meta(description="The event's own bytes.")]
+    truncated: Annotated[bool, Meta(description="Whether `original` stops at 512 KiB.")]
+    preview: Annotated[str, Meta(description="The start of `original`, as text.")]
+
+
+TOPICS = {"events": Event | list[Event], "estimates": Estimate, "rejected": Rejection}

@@ -1,0 +1,90 @@
+"""A worker's Prometheus metrics. No label takes an unbounded set of values."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
+
+from ctronline.estimator import Estimator
+from ctronline.events import Outcome
+from ctronline.timestamps import TimeKind
+from ctrstream.pipeline import Batch, Result
+from ctrstream.stores.redis import Traffic
+
+_STAGE_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_BAND_MEMORY = 10_000  # Buckets.
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, description: str, *labels: str) -> Counter:
+            return Counter(name, description, labels, namespace="ctronline", registry=registry)
+
+        def gauge(name: str, description: str, *labels: str) -> Gauge:
+            return Gauge(name, description, labels, namespace="ctronline", registry=registry)
+
+        self.events = counter("events", "Events by what became of them.", "outcome")
+        self.rows = counter("rows_emitted", "Rows sent to the estimates topic.")
+        self.buckets = counter("buckets_judged", "Settled buckets, by where their CTR lay.", "band")
+        self.inside_band = gauge("inside_band_ratio", "Share of recent buckets inside their expected 95% band.")
+        self.lag = gauge("consumer_lag", "Records not yet read.", "partition")
+        self.newest_event = gauge("newest_event_timestamp_seconds", "The time of the newest accepted event.")
+        self.state_size = gauge("state_bytes", "Mean size of an ad's state in the last batch.")
+        self.state_traffic = counter("state_io_bytes", "State read from and written to Redis.", "direction")
+        self.rewinds = counter("rewinds", "Times the worker found its place again from Redis.")
+        self.failures = counter("failures", "Steps that failed because Kafka or Redis did.")
+        self.stages = Histogram(
+            "ctronline_stage_seconds",
+            "Time a batch spends in each stage.",
+            ["stage"],
+            registry=registry,
+            buckets=_STAGE_SECONDS,
+        )
+        for outcome in Outcome:
+            self.events.labels(outcome.name.lower())
+        self.inside_band.set(float("nan"))
+        self._newest = self._judged = self._inside = 0.0
+
+    def record(self, estimator: Estimator, batch: Batch, result: Result) -> None:
+        for outcome, count in enumerate(np.bincount(batch.events["outcome"])):
+            self.events.labels(Outcome(outcome).name.lower()).inc(count)
+        self.rows.inc(result.rows.height)
+        for stage, seconds in result.seconds.items():
+            self.stages.labels(stage).observe(seconds)
+        self._record_newest(estimator, batch)
+        self._record_bands(result)
+
+    def record_state(self, traffic: Traffic) -> None:
+        self.state_traffic.labels("read").inc(traffic.read)
+        self.state_traffic.labels("written").inc(traffic.written)
+        if traffic.states:
+            self.state_size.set(traffic.state_bytes / traffic.states)
+
+    def record_lag(self, lag: Mapping[int, int]) -> None:
+        self.lag.clear()  # Partitions that went to another worker must not linger.
+        for partition, records in lag.items():
+            self.lag.labels(partition).set(records)
+
+    def _record_newest(self, estimator: Estimator, batch: Batch) -> None:
+        accepted = np.flatnonzero(batch.events["outcome"] == Outcome.ACCEPTED)
+        if len(accepted):
+            event = batch.events[accepted[batch.events["time"][accepted].argmax()]]
+            seconds = event["time"] / 1000
+            if event["time_kind"] != TimeKind.INSTANT:
+                calendar = list(estimator.calendars.values())[max(event["calendar"], 0)]
+                offset = calendar.start(estimator.interval, int(event["bucket"])).utcoffset()
+                seconds -= offset.total_seconds() if offset else 0
+            self._newest = max(self._newest, seconds)
+            self.newest_event.set(self._newest)
+
+    def _record_bands(self, result: Result) -> None:
+        if len(inside := result.inside_band()):
+            self.buckets.labels("inside").inc(inside.sum())
+            self.buckets.labels("outside").inc((~inside).sum())
+            kept = np.exp(-len(inside) / _BAND_MEMORY)
+            self._judged, self._inside = kept * self._judged + len(inside), kept * self._inside + inside.sum()
+            self.inside_band.set(self._inside / self._judged)

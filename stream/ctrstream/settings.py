@@ -1,0 +1,128 @@
+"""Every setting, defined once. Flags, `CTRONLINE_*` variables and the TOML file all derive from `Settings`."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from ctronline.errors import InputError
+
+ENVIRONMENT_PREFIX = "CTRONLINE_"
+
+_NAME = r"^[A-Za-z0-9._-]{1,200}$"  # Valid in a topic name, and free of Redis's hash tags and patterns.
+Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+
+
+def _about(section: str, description: str, *, flag: bool = True, **limits: Any) -> Meta:
+    """Secrets have no flag, since other users can read a command line."""
+    return Meta(description=description, extra={"section": section, "flag": flag}, **limits)
+
+
+class CalendarSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    timezone: str = "UTC"
+    country: str | None = None
+    holidays: tuple[date, ...] = ()
+    rest_day: Weekday = "sunday"
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    interval: Annotated[Literal["day", "hour"], _about("calendar", "Length of a bucket.")] = "day"
+    timezone: Annotated[str, _about("calendar", "IANA zone whose days and hours are the buckets.")] = "UTC"
+    country: Annotated[str, _about("calendar", "Whose public holidays to use, such as JP or DE-BY.")] = ""
+    holidays: Annotated[tuple[date, ...], _about("calendar", "Your own holidays, separated by commas.")] = ()
+    rest_day: Annotated[Weekday, _about("calendar", "The weekday that holidays behave like.")] = "sunday"
+    calendars: Annotated[
+        dict[str, CalendarSettings], _about("calendar", "Further calendars, which events may name.", flag=False)
+    ] = {}
+
+    lag: Annotated[
+        Annotated[int, Meta(ge=0)] | None,
+        _about("model", "Buckets that smoothing waits for and events may be late: 28 for days, 72 for hours."),
+    ] = None
+    mode: Annotated[
+        Literal["add", "replace"], _about("events", "Whether events that state no mode add to a bucket or restate it.")
+    ] = "add"
+
+    prefix: Annotated[str, _about("names", "Start of the default topic, group and Redis key names.", pattern=_NAME)] = (
+        "ctr"
+    )
+    events_topic: Annotated[str, _about("kafka", "Default: PREFIX.events.")] = ""
+    estimates_topic: Annotated[str, _about("worker", "Default: PREFIX.estimates.")] = ""
+    alerts_topic: Annotated[str, _about("worker", "Default: PREFIX.alerts.")] = ""
+    rejected_topic: Annotated[str, _about("worker", "Default: PREFIX.rejected.")] = ""
+    group: Annotated[str, _about("worker", "Consumer group. Default: PREFIX.")] = ""
+
+    kafka: Annotated[str, _about("kafka", "Brokers as HOST:PORT, separated by commas.")] = "127.0.0.1:9092"
+    partitions: Annotated[int, _about("kafka", "Partitions of topics that are created.", ge=1, le=10_000)] = 12
+    replication: Annotated[
+        int, _about("kafka", "Replicas of topics that are created. 0 takes 3, or as many as there are brokers.", ge=0)
+    ] = 0
+    kafka_security: Annotated[
+        Literal["plaintext", "ssl", "sasl_plaintext", "sasl_ssl"], _about("kafka", "Security protocol.")
+    ] = "plaintext"
+    kafka_ca_file: Annotated[str, _about("kafka", "PEM file of trusted authorities. Default: the system's.")] = ""
+    kafka_cert_file: Annotated[str, _about("kafka", "PEM client certificate, for mutual TLS.")] = ""
+    kafka_key_file: Annotated[str, _about("kafka", "PEM key of that certificate.")] = ""
+    kafka_key_password: Annotated[str, _about("kafka", "Password of that key.", flag=False)] = ""
+    kafka_sasl_mechanism: Annotated[
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], _about("kafka", "SASL mechanism.")
+    ] = "PLAIN"
+    kafka_username: Annotated[str, _about("kafka", "SASL user.")] = ""
+    kafka_password: Annotated[str, _about("kafka", "SASL password.", flag=False)] = ""
+
+    redis: Annotated[str, _about("redis", "redis:// or rediss:// URL.")] = "redis://127.0.0.1:6379"
+    redis_password: Annotated[str, _about("redis", "Password, if the URL has none.", flag=False)] = ""
+    redis_prefix: Annotated[str, _about("redis", "Start of every key. Default: PREFIX.", pattern=f"^$|{_NAME}")] = ""
+    redis_groups: Annotated[
+        int, _about("redis", "Groups that ads hash into, each in one slot. Fixed at first start.", ge=1, le=4096)
+    ] = 32
+
+    batch_size: Annotated[int, _about("worker", "Most messages in a batch.", ge=1, le=100_000)] = 5000
+    session_timeout: Annotated[
+        float, _about("worker", "Seconds before a dead worker's partitions go to another.", ge=1, le=300)
+    ] = 10.0
+    timeout: Annotated[float, _about("names", "Seconds to wait for Kafka or Redis to answer.", ge=1, le=300)] = 15.0
+    metrics_host: Annotated[str, _about("worker", "Address of /metrics, /healthz and /readyz.")] = "127.0.0.1"
+    metrics_port: Annotated[int, _about("worker", "Their port. 0 takes a free one.", ge=0, le=65535)] = 9108
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _about("worker", "Least level logged.")] = "info"
+
+    def __repr__(self) -> str:
+        return "Settings(...)"  # Some are secret.
+
+    def __rich_repr__(self) -> list[Any]:
+        return []
+
+    def topic(self, kind: Literal["events", "estimates", "alerts", "rejected"]) -> str:
+        return getattr(self, f"{kind}_topic") or f"{self.prefix}.{kind}"
+
+
+def load_settings(flags: Mapping[str, Any] = {}, file: Path | None = None) -> Settings:
+    """Flags win over the environment, which wins over the file."""
+    from_environment = {
+        name: os.environ[variable]
+        for name in Settings.__struct_fields__
+        if os.environ.get(variable := ENVIRONMENT_PREFIX + name.upper())
+    }
+    given = _read_file(file) | from_environment | {name: value for name, value in flags.items() if value is not None}
+    try:
+        for field in msgspec.structs.fields(Settings):
+            if isinstance(text := given.get(field.name), str):
+                if isinstance(field.default, tuple):
+                    given[field.name] = [part.strip() for part in text.split(",") if part.strip()]
+                elif field.default_factory is dict:
+                    given[field.name] = msgspec.json.decode(text)
+        return msgspec.convert(given, Settings, strict=False)
+    except msgspec.DecodeError as error:
+        raise InputError(f"Bad setting: {str(error).replace('`$.', '`')}. docs/settings.md lists them all.") from None
+
+
+def _read_file(file: Path | None) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig")) if file else {}
+    except ValueError as error:
+        raise InputError(f"{file} is not valid TOML: {error}") from None

@@ -1,0 +1,14 @@
+"""A frame of events, such as a simulated fleet's, replayed one bucket at a time."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from ctronline.frames import read_events
+from ctrstream.pipeline import Batch
+
+
+def replay(frame: pl.DataFrame, calendar_names: Sequence[str], *, replace: bool = False) -> Iterator[Batch]:
+    for moment in frame.partition_by("timestamp", maintain_order=True):
+        ad_ids, events = read_events(moment, calendar_names, replace=replace)
+        yield Batch(ad_ids=ad_ids, events=events)

@@ -1,0 +1,102 @@
+"""Batches of events from the events topic."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctronline.events import Outcome, rejected
+from ctronline.frames import read_events
+from ctronline.timestamps import LATEST
+from ctrstream.brokers.base import Consumer, Message
+from ctrstream.decoding import Decoded, decode
+from ctrstream.messages import MAX_REJECTED_BYTES, Rejection
+from ctrstream.pipeline import Batch
+from ctrstream.settings import Settings
+
+_BYTES_PER_MESSAGE = 200  # With `batch_size`, this bounds a batch whose messages are large arrays.
+
+
+@dataclass(kw_only=True)
+class TopicBatch(Batch):
+    partitions: NDArray[np.int64]  # (events,)
+    offsets: NDArray[np.int64]  # (events,)
+    next_offsets: dict[int, int]  # Where each of the batch's partitions goes on.
+    messages: Sequence[Message]
+    decoded: Decoded
+
+    def rejections(self, topic: str) -> list[Rejection]:
+        rows = rejected(self.events)
+        numbers = self.decoded.messages[rows]
+        indices = rows - np.searchsorted(self.decoded.messages, numbers)
+        found = []
+        for row, number, index in zip(rows.tolist(), numbers.tolist(), indices.tolist(), strict=True):
+            message, array = self.messages[number], self.decoded.elements.get(number)
+            original, outcome = (
+                message.value if array is None else bytes(array[index]),
+                Outcome(self.events["outcome"][row]),
+            )
+            found.append(
+                Rejection(
+                    reason=outcome.name.lower(),
+                    detail=self.decoded.faults.get(row, outcome.explanation),
+                    topic=topic,
+                    partition=message.partition,
+                    offset=message.offset,
+                    index=None if array is None else index,
+                    timestamp=message.timestamp,
+                    original=original[:MAX_REJECTED_BYTES],
+                    truncated=len(original) > MAX_REJECTED_BYTES,
+                    preview=original[:300].decode(errors="replace"),
+                )
+            )
+        return found
+
+
+class TopicSource:
+    def __init__(self, consumer: Consumer, settings: Settings, calendar_names: Sequence[str]) -> None:
+        self.consumer, self._settings, self._calendar_names = consumer, settings, calendar_names
+        self._waiting: deque[Message] = deque()
+
+    @property
+    def drained(self) -> bool:
+        """Whether every message that the consumer gave has been handed on."""
+        return not self._waiting
+
+    def seek(self, offsets: Mapping[int, int]) -> None:
+        self._waiting.clear()
+        self.consumer.seek(offsets)
+
+    def poll(self, seconds: float) -> list[Message] | None:
+        """The next batch's messages, or None if the worker must find its place and `seek`."""
+        if not self._waiting:
+            if (polled := self.consumer.poll(self._settings.batch_size, seconds)) is None:
+                return None
+            self._waiting.extend(polled)
+        messages, room = [], self._settings.batch_size * _BYTES_PER_MESSAGE
+        while self._waiting and room > 0:
+            messages.append(message := self._waiting.popleft())
+            room -= len(message.value)
+        return messages
+
+    def decode(self, messages: Sequence[Message]) -> TopicBatch:
+        partitions, offsets, timestamps, values = zip(*messages, strict=True)
+        decoded = decode(values)
+        ad_ids, events = read_events(decoded.frame, self._calendar_names, replace=self._settings.mode == "replace")
+        events["outcome"][list(decoded.faults)] = Outcome.MALFORMED
+        # The record's own time, not the clock, so that a replay decides alike. A record may have none.
+        received = np.array(timestamps)[decoded.messages]
+        events["received"] = np.where(received < 0, LATEST, np.minimum(received, LATEST))
+        return TopicBatch(
+            ad_ids=ad_ids,
+            events=events,
+            partitions=np.array(partitions)[decoded.messages],
+            offsets=np.array(offsets)[decoded.messages],
+            next_offsets={
+                partition: offset + 1 for partition, offset in dict(zip(partitions, offsets, strict=True)).items()
+            },
+            messages=messages,
+            decoded=decoded,
+        )

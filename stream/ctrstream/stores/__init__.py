@@ -1,0 +1,1 @@
+"""Where ads' states are kept between batches."""
