@@ -24,14 +24,20 @@ class Signals(NamedTuple):
     stop: int
 
 
+class News(NamedTuple):
+    """How the cloud reached a bucket, and what it learned there."""
+
+    motion: Motion
+    carried: float
+    regressors: Scalars
+    surprise: float
+    update: Update
+    response: Rows
+
+
 @inline
 def signal_of(signals: Signals, step: int) -> Rows:
     return signals.ring + (step % signals.capacity) * (signals.states + 2)
-
-
-@inline
-def _following(signals: Signals, place: int) -> int:
-    return 0 if place + 1 == signals.capacity else place + 1
 
 
 @inline
@@ -45,21 +51,26 @@ def write_signal(signal: Rows, states: int, logit: Gaussian) -> None:
 
 
 @subroutine
-def move_signals(signals: Signals, motion: Motion, carried: float) -> None:
-    place = signals.start % signals.capacity
-    for _ in range(signals.start, signals.stop):
-        move(signals.ring + place * (signals.states + 2), motion, carried)
-        place = _following(signals, place)
+def move_signals(signals: Signals, motion: Motion) -> None:
+    """Follow the cloud to a bucket without impressions."""
+    for step in range(signals.start, signals.stop):
+        move(signal_of(signals, step), motion, 0.0)
 
 
 @subroutine
-def update_signals(signals: Signals, regressors: Scalars, surprise: float, merged: Update, response: Rows) -> None:
-    states, place = signals.states, signals.start % signals.capacity
+def update_signals(signals: Signals, news: News) -> None:
+    """Follow the cloud to a bucket with impressions, and learn from it."""
+    states, stride = signals.states, signals.states + 2
+    # The ring outgrows the fastest cache, so every other pass goes backwards and begins with what is still there.
+    direction = 1 if signals.stop & 1 else -1
+    place = (signals.start if direction > 0 else signals.stop - 1) % signals.capacity
     for _ in range(signals.start, signals.stop):
-        signal = signals.ring + place * (states + 2)
-        link = multiply_add(surprise, signal[ELASTICITY], see(signal, regressors, states))
+        signal = signals.ring + place * stride
+        move(signal, news.motion, news.carried)
+        link = multiply_add(news.surprise, signal[ELASTICITY], see(signal, news.regressors, states))
         for state in range(states):
-            signal[state] = multiply_add(link, response[state], signal[state])
-        signal[states] = multiply_add(link, merged.pull, signal[states])
-        signal[states + 1] = multiply_add(link * link, merged.spread, signal[states + 1])
-        place = _following(signals, place)
+            signal[state] = multiply_add(link, news.response[state], signal[state])
+        signal[states] = multiply_add(link, news.update.pull, signal[states])
+        signal[states + 1] = multiply_add(link * link, news.update.spread, signal[states + 1])
+        place += direction
+        place = 0 if place == signals.capacity else signals.capacity - 1 if place < 0 else place

@@ -7,7 +7,7 @@ from ctronline.engines.mixture.binomial import Counts, Update, observe, weigh
 from ctronline.engines.mixture.cloud import LOG_SCALE, LOG_WEIGHT, Cloud, pair
 from ctronline.engines.mixture.design import CALENDAR, ELASTICITY, LEVEL, WOBBLE
 from ctronline.engines.mixture.lane_math import clip, exp
-from ctronline.engines.mixture.lanes import Lanes, Rows, Scalars, largest, maximum, minimum, multiply_add, total
+from ctronline.engines.mixture.lanes import Lanes, Rows, Scalars, largest, maximum, minimum, multiply_add, splat, total
 from ctronline.engines.mixture.tables import Settings
 
 _DAILY_FORGETTING = 0.02  # Weights and scales relax to their priors, since an ad's behaviour changes.
@@ -47,10 +47,11 @@ def collapse(weight: Lanes, each: Gaussian) -> tuple[float, float]:
 @inline
 def see(vector: Rows, regressors: Scalars, states: int) -> Lanes:
     """The underlying logit CTR of a state, or something's covariance with it."""
-    seen = vector[LEVEL] + vector[WOBBLE]
-    for effect in range(CALENDAR, states):
-        seen = multiply_add(regressors[effect], vector[effect], seen)
-    return seen
+    even, odd = vector[LEVEL], vector[WOBBLE]  # Two sums, so that neither waits for the other.
+    for effect in range(CALENDAR, states, 2):
+        even = multiply_add(regressors[effect], vector[effect], even)
+        odd = multiply_add(regressors[effect + 1], vector[effect + 1], odd)
+    return even + odd
 
 
 @subroutine
@@ -58,10 +59,16 @@ def underlying(cloud: Cloud, regressors: Scalars, link: Rows) -> Gaussian:
     """The underlying logit CTR. Its covariance with the state goes to `link`."""
     covariance = cloud.covariance
     for state in range(cloud.states):
-        seen = covariance[pair(state, LEVEL)] + covariance[pair(state, WOBBLE)]
-        for effect in range(CALENDAR, cloud.states):
-            seen = multiply_add(regressors[effect], covariance[pair(state, effect)], seen)
-        link[state] = seen
+        link[state] = covariance[pair(state, LEVEL)] + covariance[pair(state, WOBBLE)]
+    for effect in range(CALENDAR, cloud.states):  # Each entry of the triangle is read once and serves twice.
+        row, weight = covariance + pair(effect, 0), splat(regressors[effect])
+        seen = multiply_add(weight, row[effect], link[effect])
+        for state in range(CALENDAR):
+            link[state] = multiply_add(weight, row[state], link[state])
+        for other in range(CALENDAR, effect):
+            link[other] = multiply_add(weight, row[other], link[other])
+            seen = multiply_add(regressors[other], row[other], seen)
+        link[effect] = seen
     return Gaussian(see(cloud.mean, regressors, cloud.states), see(link, regressors, cloud.states))
 
 

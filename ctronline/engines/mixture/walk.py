@@ -15,6 +15,7 @@ from ctronline.engines.mixture.lane_math import copy_rows
 from ctronline.engines.mixture.lanes import Lanes, Rows, Scalars, as_rows, as_scalars, total
 from ctronline.engines.mixture.motion import motion_over, predict
 from ctronline.engines.mixture.smoothing import (
+    News,
     Signals,
     move_signals,
     read_signal,
@@ -70,15 +71,14 @@ def take_walks(
                 _write_smoothed(walker, lag, waiting, rates[first_row + waiting])
                 waiting += 1
             signals = Signals(walker.ring, lag + 1, cloud.states, waiting, min(index, walk.smoothed))
-            if signals.start < signals.stop and cloud.scalars[STARTED]:
-                motion = motion_over(settings, step.bucket - steps[index - 1].bucket)
-                move_signals(signals, motion, _carried(cloud) if step.impressions else 0.0)
-
             report = rates[row if step.report else 0]
+            since_last_row = step.bucket - steps[index - 1].bucket if index > walk.start else 1
             if step.impressions:
-                log_likelihood = _filter(walker, settings, step, signals, report)
+                log_likelihood = _filter(walker, settings, step, signals, since_last_row, report)
                 if len(outputs.log_likelihoods):
                     as_rows(outputs.log_likelihoods)[index] = log_likelihood
+            elif cloud.scalars[STARTED]:
+                move_signals(signals, motion_over(settings, since_last_row))
             if step.report:
                 signal = signal_of(signals, index) if index < walk.smoothed else walker.link
                 now = _write_filtered(walker, settings, step, signal, report)
@@ -105,18 +105,16 @@ def _regressors(walker: Walker, slot: int) -> Scalars:
     return as_scalars(walker.tables.regressors[slot])
 
 
-@inline
-def _carried(cloud: Cloud) -> float:
-    return LASTING_SHARE * cloud.scalars[SURPRISE]
-
-
 @subroutine
-def _filter(walker: Walker, settings: Settings, step: Any, signals: Signals, report: Floats) -> Lanes:
+def _filter(
+    walker: Walker, settings: Settings, step: Any, signals: Signals, since_last_row: int, report: Floats
+) -> Lanes:
     """Advance the cloud by one bucket that has impressions."""
     cloud, per_day, regressors = walker.cloud, walker.tables.per_day, _regressors(walker, step.slot)
     started, gap = cloud.scalars[STARTED], step.bucket - int(cloud.scalars[BUCKET])
+    carried = LASTING_SHARE * cloud.scalars[SURPRISE]
     if started:
-        predict(cloud, walker.prior, settings, gap, _carried(cloud))
+        predict(cloud, walker.prior, settings, gap, carried)
     surprise = observe_volume(cloud, step.impressions, walker.tables.volume_slots[step.slot], per_day)
     expected, weight = forecast(cloud, settings, regressors, surprise, walker.link), weights(cloud)
     if step.report:
@@ -129,7 +127,9 @@ def _filter(walker: Walker, settings: Settings, step: Any, signals: Signals, rep
     else:
         drops.clear_watch(cloud)
     merged = update(cloud, settings, expected, counts, walker.link, walker.response)
-    update_signals(signals, regressors, surprise, merged, walker.response)
+    if signals.start < signals.stop:
+        motion = motion_over(settings, since_last_row)
+        update_signals(signals, News(motion, carried, regressors, surprise, merged, walker.response))
     reweigh(cloud, walker.prior, merged.log_likelihood, per_day)
     cloud.scalars[STARTED], cloud.scalars[BUCKET], cloud.scalars[SURPRISE] = 1.0, step.bucket, surprise
     return merged.log_likelihood
