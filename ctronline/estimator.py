@@ -1,32 +1,52 @@
 """Events and states in, rows and new states out. Every interface goes through `Estimator.advance`."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
-from ctronline.calendar import Calendar, Integers
-from ctronline.engines.base import Engine, Floats
+from ctronline.calendar import Calendar
+from ctronline.codec import StateCodec
+from ctronline.drops.incidents import Rules, Status
+from ctronline.drops.ledger import Found, Incident, Newest, reconcile
+from ctronline.drops.monitor import monitor_walks
+from ctronline.engines.base import DROP, Engine, Walked, allocate
 from ctronline.errors import InputError
-from ctronline.events import NO_CALENDAR, Outcome, Records, reject
-from ctronline.state import StateCodec, States
-from ctronline.timestamps import TimeKind
+from ctronline.events import NO_LABELS, Outcome, Records
+from ctronline.numerics.lanes import Floats
+from ctronline.placing import Calendars, Indices
+from ctronline.repeats import DEFAULT_REMEMBERED, SEEN, Memory
+from ctronline.state import States
 from ctronline.window import MAX_LAG, Plan, plan_walks
 
-DEFAULT_CALENDAR = "default"
-_STEPS_WORTH_A_THREAD = 2000
+_VALUES_WORTH_A_THREAD = 2_000_000  # Steps times the size of a cloud.
+_STATE_BYTES_AT_ONCE = 32 << 20
 
 
-class Rows(NamedTuple):
-    """Estimates, ordered by ad and bucket."""
+class Want(NamedTuple):
+    """What `advance` should work out, beyond the rows that changed."""
 
-    steps: Records  # window.STEP (rows,)
-    rates: Floats  # (rows, engines.base.RATES)
-    calendars: NDArray[np.int16]  # (rows,)
+    finish: bool = False  # Unsettled rows too, smoothed with the buckets there are.
+    states: bool = False
+    outlook: int = 0  # For so many buckets from each ad's newest complete one.
+
+
+@dataclass
+class Advance:
+    """Rows are ordered by ad and bucket."""
+
+    steps: Records  # STEP (rows,)
+    rates: Floats  # (rows, RATES)
+    calendars: Indices  # (rows,)
+    states: Floats  # (rows, engine.state_size), if wanted.
+    outlooks: Floats  # (ads, buckets), if wanted, for ads that have a row marked `latest`.
+    collapsed: int  # Rows whose limits cannot be trusted.
+    announcements: list[tuple[int, Incident]] = field(default_factory=list)  # With their ads, in order.
 
 
 class Estimator:
@@ -36,88 +56,90 @@ class Estimator:
         lag: int | None = None,
         calendar: Calendar | None = None,
         calendars: Mapping[str, Calendar] | None = None,
-        threads: int | None = None,
+        rules: Rules | None = None,
     ) -> None:
-        """`calendar` is for ads whose events name none of `calendars`. `threads` defaults to all cores."""
-        self.engine, self.interval = engine, engine.interval
-        self.threads = threads or numba.config.NUMBA_NUM_THREADS
-        self.lag = self.interval.default_lag if lag is None else lag
+        """`calendar` is for ads whose events name none of `calendars`."""
+        self.engine, self.interval, self.rules = engine, engine.interval, Rules(*map(float, rules or Rules()))
+        self.lag = self.interval.default_lag if lag is None else int(lag)
         if not 0 <= self.lag <= MAX_LAG:
             raise InputError(f"The lag must be between 0 and {MAX_LAG} buckets, not {lag}.")
-        if calendars and DEFAULT_CALENDAR in calendars:
-            raise InputError(f"The calendar name {DEFAULT_CALENDAR!r} is taken by the default one. Choose another.")
-        self.calendars = {DEFAULT_CALENDAR: calendar or Calendar(), **(calendars or {})}
-        self.codec = StateCodec(engine, self.calendars, self.lag)
-        self._calendar_list = list(self.calendars.values())
+        self.calendars = Calendars(self.interval, calendar, calendars)
+        self.codec = StateCodec(engine, self.calendars.by_name, self.lag)
+        self.threads: int = numba.config.NUMBA_NUM_THREADS
+        self.remembered_ids = DEFAULT_REMEMBERED
+        self.ads_at_once = max(
+            1, min(4096, _STATE_BYTES_AT_ONCE // (4 * engine.cloud_size))
+        )  # For callers to batch by.
 
-    def advance(self, states: States, events: Records, *, finish: bool = False) -> Rows:
-        """Apply `events` (EVENT) to `states` in place, and return the rows that changed.
-
-        Each event's outcome is written to it. With `finish`, unsettled rows are returned too, smoothed early.
-        """
-        plan = self.plan(states, events, finish=finish)
-        walk = partial(self.engine.walk, states.clouds, lag=self.lag)
-        if (parts := min(self.threads, len(plan.steps) // _STEPS_WORTH_A_THREAD)) > 1:
+    def advance(
+        self, states: States, events: Records, want: Want = Want(), labels: Sequence[dict[str, str]] = ()
+    ) -> Advance:
+        """Apply `events` (EVENT) to `states` in place, and write each one's outcome. Their `labels` index `labels`."""
+        plan = self.plan(states, events, finish=want.finish)
+        steps = plan.steps.compress(plan.steps["report"])
+        slots, outlooks = self._outlook_room(states, steps, want.outlook)
+        walk = partial(self._walk, states, want.states, slots, outlooks)
+        if (parts := min(self.threads, len(plan.steps) * self.engine.cloud_size // _VALUES_WORTH_A_THREAD)) > 1:
             with ThreadPoolExecutor(parts) as threads:
-                rates = np.concatenate(list(threads.map(walk, plan.split(parts))))
+                rates, means, findings, collapsed = map(
+                    np.concatenate, zip(*threads.map(walk, plan.split(parts)), strict=True)
+                )
         else:
-            rates = walk(plan)
-        steps = plan.steps if len(rates) == len(plan.steps) else plan.steps[plan.steps["report"]]
-        return Rows(steps, rates, states.windows["calendar"][steps["ad"]])
+            rates, means, findings, collapsed = walk(plan)
+        result = Advance(steps, rates, states.windows["calendar"][steps["ad"]], means, outlooks, int(collapsed.sum()))
+        if labels:
+            _keep_labels(states, events, labels)
+        if len(findings) or states.notes:
+            _announce(states, findings, result)
+        return result
 
     def plan(self, states: States, events: Records, *, finish: bool = False) -> Plan:
         """The first half of `advance`: update the counts, and say what the engine must walk through."""
-        self._place(states, events)
-        plan = plan_walks(states.windows, states.counts, events, self.lag, finish)
-        calendars, buckets = states.windows["calendar"][plan.steps["ad"]], plan.steps["bucket"].astype(np.int64)
-        for field, ahead in (("slot", 0), ("next_slot", 1)):
-            plan.steps[field] = self.by_calendar(calendars, buckets + ahead, lambda c, b: c.slots(self.interval, b))
+        self.calendars.place(states.windows, events)
+        room = np.empty(len(states.seen) + np.count_nonzero(events["key"]), SEEN)
+        memory = Memory(states.seen, room, self.remembered_ids)
+        plan, states.seen = plan_walks(states.windows, states.counts, events, memory, self.lag, finish), room
+        plan.walks["rest_day"] = self.calendars.rest_days[states.windows["calendar"][plan.walks["ad"]]]
+        self.fill_slots(states, plan.steps)
         return plan
 
-    def by_calendar(
-        self, calendars: NDArray[np.int16], values: Integers, convert: Callable[[Calendar, Integers], Integers]
-    ) -> Integers:
-        """Convert each value under the calendar whose index stands beside it."""
-        if len(self._calendar_list) == 1:
-            return convert(self._calendar_list[0], values)
-        converted = np.empty(len(values), np.int64)
-        for index in np.unique(calendars):
-            chosen = calendars == index
-            converted[chosen] = convert(self._calendar_list[index], values[chosen])
-        return converted
+    def fill_slots(self, states: States, steps: Records) -> None:
+        buckets = steps["bucket"][:, None] + np.arange(2)
+        steps["slot"], steps["next_slot"] = self.calendars.slots(states.windows["calendar"][steps["ad"]], buckets).T
 
-    def _place(self, states: States, events: Records) -> None:
-        """Settle each new ad's calendar, and give each event its bucket."""
-        if self.interval.per_day > 1:
-            reject(events, events["time_kind"] == TimeKind.DATE, Outcome.BARE_DATE)
-        named = events["calendar"]
-        if len(self._calendar_list) > 1:
-            self._adopt_calendars(states, events)
-        kept = states.windows["calendar"][events["ad"]]
-        reject(events, (named != NO_CALENDAR) & (named != kept), Outcome.OTHER_CALENDAR)
-        events["bucket"], future = self._locate(events, kept)
-        reject(events, future, Outcome.FUTURE)
+    def _walk(
+        self, states: States, with_states: bool, slots: Indices, outlooks: Floats, plan: Plan
+    ) -> tuple[Floats, Floats, Records, Records]:
+        out: Walked = allocate(self.engine, plan, states=with_states)._replace(outlook_slots=slots, outlooks=outlooks)
+        collapsed = self.engine.walk(states.clouds, plan, self.lag, out)
+        findings = monitor_walks(states.monitors, plan, out, self.rules, self.interval.per_day)
+        return out.rates, out.states, findings, np.array([collapsed])
 
-    def _adopt_calendars(self, states: States, events: Records) -> None:
-        """A new ad takes the calendar of its first acceptable event."""
-        waiting = np.flatnonzero((states.windows["size"][events["ad"]] == 0) & (events["outcome"] == Outcome.ACCEPTED))
-        own = np.maximum(events["calendar"][waiting], 0)
-        _, future = self._locate(events[waiting], own)
-        ads, first = np.unique(events["ad"][waiting[~future]], return_index=True)
-        states.windows["calendar"][ads] = own[~future][first]
-        adopted_at = np.full(len(states), len(events))
-        adopted_at[ads] = waiting[~future][first]
-        events["outcome"][waiting[waiting < adopted_at[events["ad"][waiting]]]] = Outcome.FUTURE
+    def _outlook_room(self, states: States, steps: Records, horizon: int) -> tuple[Indices, Floats]:
+        slots = np.zeros((len(states) if horizon else 0, horizon), np.int16)
+        if horizon:
+            latest = steps.compress(steps["latest"])
+            buckets = latest["bucket"][:, None] + np.arange(horizon)
+            slots[latest["ad"]] = self.calendars.slots(states.windows["calendar"][latest["ad"]], buckets)
+        return slots, np.empty(slots.shape, np.float32)
 
-    def _locate(self, events: Records, calendars: NDArray[np.int16]) -> tuple[Integers, NDArray[np.bool_]]:
-        """Each event's bucket, and whether that lies in the future."""
 
-        def buckets(times: Integers, calendars: NDArray[np.int16], local: bool) -> Integers:
-            return self.by_calendar(calendars, times, lambda c, t: c.buckets(self.interval, t, local=local))
+def _keep_labels(states: States, events: Records, labels: Sequence[dict[str, str]]) -> None:
+    """An ad has those of its last accepted event that had any."""
+    labelled = (events["labels"] != NO_LABELS) & (events["outcome"] == Outcome.ACCEPTED)
+    for ad, index in dict(
+        zip(events["ad"][labelled].tolist(), events["labels"][labelled].tolist(), strict=True)
+    ).items():
+        states.notes[ad].labels = labels[index]
 
-        placed, is_local = np.zeros(len(events), np.int64), events["time_kind"] != TimeKind.INSTANT
-        usable = events["outcome"] == Outcome.ACCEPTED
-        for local, chosen in ((True, usable & is_local), (False, usable & ~is_local)):
-            if chosen.any():
-                placed[chosen] = buckets(events["time"][chosen], calendars[chosen], local)
-        return placed, placed > buckets(events["received"], calendars, local=False) + 1
+
+def _announce(states: States, findings: Records, result: Advance) -> None:
+    found: dict[int, list[Found]] = defaultdict(list)
+    for ad, *fields, status, gradual, settled in findings.tolist():
+        found[ad].append(Found(Incident(*fields, Status(status), gradual), settled))  # type: ignore[call-arg]
+    ads = sorted(found.keys() | {ad for ad, notes in states.notes.items() if notes.incidents})
+    for ad, last in zip(ads, (np.searchsorted(result.steps["ad"], ads, side="right") - 1).tolist(), strict=True):
+        if last >= 0 and (step := result.steps[last])["ad"] == ad:
+            newest = Newest(int(step["bucket"]), int(step["revision"]) // 4, float(result.rates[last, DROP]))
+            announcements, states.notes[ad].incidents = reconcile(states.notes[ad].incidents, found[ad], newest)
+            result.announcements += [(ad, incident) for incident in announcements]

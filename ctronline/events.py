@@ -12,7 +12,7 @@ Records = NDArray[Any]  # A structured array. Each use names its dtype.
 
 MAX_COUNT = 10**12  # Of an event, and of a bucket's total.
 MAX_ID_BYTES = 512
-NO_CALENDAR = -1
+NO_CALENDAR = NO_LABELS = -1
 
 EVENT = np.dtype(
     [
@@ -20,6 +20,9 @@ EVENT = np.dtype(
         ("received", "i8"),  # The instant against which an event counts as being in the future.
         ("impressions", "i8"),
         ("clicks", "i8"),
+        ("key", "u8"),  # A digest of its event_id, or 0.
+        ("sequence", "u4"),
+        ("labels", "i4"),  # Index into the batch's label maps, or NO_LABELS.
         ("ad", "i4"),  # Index into the batch's ad ids.
         ("bucket", "i4"),
         ("calendar", "i2"),  # Index of the calendar that the event names, or NO_CALENDAR.
@@ -49,7 +52,12 @@ class Outcome(IntEnum):
     OTHER_CALENDAR = 10
     FUTURE = 11
     TOO_LATE = 12
-    SKIPPED = 13  # Not a rejection: the event was counted before, or will be when it is read again.
+    BAD_LABELS = 13
+    BACKFILLED = 14
+    BAD_STATE = 15
+    # These are not rejections.
+    DUPLICATE = 16
+    SKIPPED = 17  # It was counted before a restart, or will be when it is read again.
 
     @property
     def explanation(self) -> str:
@@ -69,9 +77,20 @@ _EXPLANATIONS = {
     Outcome.UNKNOWN_CALENDAR: "the event names a calendar that the settings do not define",
     Outcome.OTHER_CALENDAR: "the ad keeps the calendar of its first event, and this event names another",
     Outcome.FUTURE: "the bucket is more than one ahead of when the event was received; check the sender's clock",
-    Outcome.SKIPPED: "read again after a restart",
     Outcome.TOO_LATE: "the bucket has settled; a larger lag accepts later events",
+    Outcome.BAD_LABELS: "labels must map at most 8 names like campaign_id to texts of at most 128 characters",
+    Outcome.BACKFILLED: "a backfill gave this bucket's totals; only an event in the mode 'replace' changes them",
+    Outcome.BAD_STATE: "the ad's stored state cannot be used; `ctronline state reset AD`, then `ctronline replay`",
+    Outcome.DUPLICATE: "an event with this event_id was counted already",
+    Outcome.SKIPPED: "read again after a restart",
 }
+
+
+def blank_events(count: int) -> Records:
+    """None of them counts as being in the future until its `received` is set."""
+    events = np.zeros(count, EVENT)
+    events["received"], events["calendar"], events["labels"] = LATEST, NO_CALENDAR, NO_LABELS
+    return events
 
 
 def reject(events: Records, where: NDArray[np.bool_], outcome: Outcome) -> None:
@@ -93,4 +112,4 @@ def check_values(events: Records) -> None:
 
 
 def rejected(events: Records) -> NDArray[np.intp]:
-    return np.flatnonzero((events["outcome"] != Outcome.ACCEPTED) & (events["outcome"] != Outcome.SKIPPED))
+    return np.flatnonzero((events["outcome"] != Outcome.ACCEPTED) & (events["outcome"] < Outcome.DUPLICATE))

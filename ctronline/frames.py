@@ -8,29 +8,33 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ctronline.calendar import Interval
-from ctronline.engines.base import RATES, SMOOTHED
+from ctronline.engines.base import CTR, RATES, SMOOTHED
 from ctronline.errors import InputError
-from ctronline.estimator import Estimator, Rows
-from ctronline.events import EVENT, MAX_ID_BYTES, NO_CALENDAR, Outcome, Records, check_values, reject
-from ctronline.timestamps import LATEST, SMALLEST_EPOCH, TimeKind, parse_epochs, parse_timestamp
+from ctronline.estimator import Advance, Estimator
+from ctronline.events import MAX_ID_BYTES, NO_CALENDAR, NO_LABELS, Outcome, Records, blank_events, check_values, reject
+from ctronline.notes import parse_labels
+from ctronline.placing import Indices
+from ctronline.repeats import key_of
+from ctronline.timestamps import SMALLEST_EPOCH, TimeKind, parse_epochs, parse_timestamp
 
-COLUMNS = ("ad_id", "timestamp", "impressions", "clicks", "type", "mode", "calendar")
+COLUMNS = ("ad_id", "timestamp", "impressions", "clicks", "type", "mode", "calendar", "labels", "event_id", "sequence")
 _UNKNOWN = -2
 
 
 class EventTable(NamedTuple):
     ad_ids: pl.Series
     events: Records  # EVENT, one for each row of the frame. Those that cannot be used say why in their outcome.
+    labels: Sequence[dict[str, str]] = ()
 
 
 def read_events(frame: pl.DataFrame, calendar_names: Sequence[str], *, replace: bool = False) -> EventTable:
     """Check a frame that has some of `COLUMNS`, as text or in their natural types.
 
-    `replace` is the mode of events that state none. No event counts as future until its `received` is set.
+    `replace` is the mode of events that state none.
     """
     _require_columns(frame)
-    events = np.zeros(frame.height, EVENT)
-    events["received"], events["calendar"], events["replace"] = LATEST, NO_CALENDAR, replace
+    events = blank_events(frame.height)
+    events["replace"] = replace
     ad_ids = _read_ids(frame["ad_id"], events)
     events["time"], events["time_kind"] = _read_times(frame["timestamp"])
     for name in {"impressions", "clicks"}.intersection(frame.columns):
@@ -51,29 +55,47 @@ def read_events(frame: pl.DataFrame, calendar_names: Sequence[str], *, replace: 
         reject(events, calendar == _UNKNOWN, Outcome.UNKNOWN_CALENDAR)
         events["calendar"] = np.maximum(calendar, NO_CALENDAR)
     check_values(events)
-    return EventTable(ad_ids, events)
+    _read_event_ids(frame, events)
+    return EventTable(ad_ids, events, _read_labels(frame, events))
 
 
-def rows_frame(estimator: Estimator, ad_ids: pl.Series, rows: Rows) -> pl.DataFrame:
+def rows_frame(estimator: Estimator, ad_ids: pl.Series, rows: Advance) -> pl.DataFrame:
     """The estimates' columns, with `bucket` as a date, or for hours as its start in UTC."""
     steps = rows.steps
-    if estimator.interval is Interval.DAY:
-        buckets = pl.Series(steps["bucket"]).cast(pl.Date)
-    else:
-        seconds = estimator.by_calendar(
-            rows.calendars, steps["bucket"].astype(np.int64), lambda calendar, b: calendar.starts(Interval.HOUR, b)
-        )
-        buckets = pl.Series(seconds * 1000).cast(pl.Datetime("ms", "UTC"))
     rates = np.ascontiguousarray(rows.rates.T)
     return pl.DataFrame(
         {
             "ad_id": ad_ids.gather(steps["ad"]),
-            "bucket": buckets,
+            "bucket": bucket_labels(estimator, rows.calendars, steps["bucket"]),
             **{name: np.ascontiguousarray(steps[name]) for name in ("impressions", "clicks", "complete")},
             **{name: pl.Series(rates[index], nan_to_null=index >= SMOOTHED) for index, name in enumerate(RATES)},
             "revision": np.ascontiguousarray(steps["revision"]),
+            **(_components(estimator, rows) if len(rows.states) else {}),
         }
     )
+
+
+def _components(estimator: Estimator, rows: Advance) -> dict[str, pl.Series]:
+    """Effects add to the logit of `trend_ctr` to give that of `ctr`. The residual takes `ctr` to the observed CTR."""
+    steps, ordinary_slots = rows.steps, estimator.calendars.slots(rows.calendars, rows.steps["bucket"], holidays=False)
+    ordinary, actual = (estimator.engine.components(rows.states, slots) for slots in (ordinary_slots, steps["slot"]))
+    observed = np.divide(
+        steps["clicks"], steps["impressions"], out=np.full(len(steps), np.nan), where=steps["impressions"] > 0
+    )
+    columns = {
+        "weekday_effect": ordinary.weekday,
+        "hour_effect": ordinary.hour,
+        "holiday_effect": (actual.weekday - ordinary.weekday) + (actual.hour - ordinary.hour),
+        "short_lived_effect": actual.short_lived,
+        "residual": observed - rows.rates[:, CTR],
+    }
+    return {name: pl.Series(values.astype(np.float32), nan_to_null=True) for name, values in columns.items()}
+
+
+def bucket_labels(estimator: Estimator, calendars: Indices, buckets: Records) -> pl.Series:
+    if estimator.interval is Interval.DAY:
+        return pl.Series(np.ascontiguousarray(buckets, np.int32)).cast(pl.Date)
+    return pl.Series(estimator.calendars.starts(calendars, buckets) * 1000).cast(pl.Datetime("ms", "UTC"))
 
 
 def _require_columns(frame: pl.DataFrame) -> None:
@@ -133,9 +155,36 @@ def _read_choice(
     frame: pl.DataFrame, name: str, choices: Sequence[str], exact: bool = False
 ) -> NDArray[np.int16] | None:
     """Each row's index in `choices`, -1 where it is blank, or `_UNKNOWN`. None if no row has a value."""
-    if name not in frame.columns or frame[name].null_count() == frame.height:
+    if not _has_values(frame, name):
         return None
     texts, places = _factorise(frame[name].cast(pl.String).fill_null(""))
     known = {"": -1} | {choice: index for index, choice in enumerate(choices)}
     words = (text.strip() if exact else text.strip().lower() for text in texts)
     return np.array([known.get(word, _UNKNOWN) for word in words], np.int16)[places]
+
+
+def _read_event_ids(frame: pl.DataFrame, events: Records) -> None:
+    if _has_values(frame, "event_id"):
+        texts, places = _factorise(frame["event_id"].cast(pl.String).fill_null(""))
+        events["key"] = np.array([key_of(text) if text else 0 for text in texts.to_list()], np.uint64)[places]
+    if _has_values(frame, "sequence"):
+        sequences = frame["sequence"].fill_null(0).cast(pl.UInt32, strict=False)
+        reject(events, sequences.is_null().to_numpy(), Outcome.BAD_COUNT)
+        events["sequence"] = sequences.fill_null(0).to_numpy()
+
+
+def _read_labels(frame: pl.DataFrame, events: Records) -> list[dict[str, str]]:
+    """From a column of JSON objects, or of structs."""
+    if not _has_values(frame, "labels"):
+        return []
+    column = frame["labels"]
+    column = column.struct.json_encode() if isinstance(column.dtype, pl.Struct) else column.cast(pl.String)
+    texts, places = _factorise(column.fill_null(""))
+    labels = [parse_labels(text) if text else {} for text in texts.to_list()]
+    reject(events, np.array([each is None for each in labels])[places], Outcome.BAD_LABELS)
+    events["labels"] = np.where(np.array(list(map(bool, labels)))[places], places, NO_LABELS)
+    return [each or {} for each in labels]
+
+
+def _has_values(frame: pl.DataFrame, name: str) -> bool:
+    return name in frame.columns and frame[name].null_count() < frame.height

@@ -4,15 +4,18 @@ import math
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 
 from ctronline.calendar import Calendar, Interval
+from ctronline.codec import StoredState
 from ctronline.errors import InputError
-from ctronline.estimator import Estimator, Rows
-from ctronline.events import EVENT, MAX_COUNT, NO_CALENDAR, Outcome, check_values
+from ctronline.estimator import Advance, Estimator, Want
+from ctronline.events import MAX_COUNT, Outcome, blank_events, check_values
+from ctronline.forecasting import forecast_states
 from ctronline.models import Model, make_engine
-from ctronline.state import StoredState
-from ctronline.timestamps import LATEST, Timestamp, parse_timestamp
+from ctronline.timestamps import Timestamp, parse_timestamp
+
+_GIVEN = ["time", "time_kind", "impressions", "clicks", "has_impressions", "has_clicks", "replace"]
 
 
 class Estimate(NamedTuple):
@@ -50,11 +53,12 @@ class Tracker:
         calendar: Calendar | None = None,
         model: Model | None = None,
         state: bytes = b"",
+        ad_id: str = "ad",
     ) -> None:
-        """`state` is what `to_bytes` gave, to carry on from."""
-        self._calendar = calendar or Calendar()
+        """`state` is what `to_bytes` gave, to carry on from. `ad_id` seeds an engine that draws random numbers."""
+        self._ad_id, self._calendar = ad_id, calendar or Calendar()
         self._estimator = Estimator(make_engine(interval, model), lag, self._calendar)
-        self._states = self._estimator.codec.decode(["tracked"], [StoredState.split(state) if state else None])
+        self._states = self._estimator.codec.decode([ad_id], [StoredState.split(state) if state else None])
 
     def update(
         self, timestamp: Timestamp, impressions: int | None = None, clicks: int | None = None, *, replace: bool = False
@@ -66,9 +70,8 @@ class Tracker:
         counts = (impressions or 0, clicks or 0)
         if not all(abs(count) <= MAX_COUNT and count == int(count) for count in counts):
             raise InputError(f"The event cannot be used: {Outcome.BAD_COUNT.explanation}.")
-        time, kind = parse_timestamp(timestamp)
-        given = (impressions is not None, clicks is not None)
-        events = np.array([(time, LATEST, *counts, 0, 0, NO_CALENDAR, kind, *given, replace, Outcome.ACCEPTED)], EVENT)
+        events = blank_events(1)
+        events[_GIVEN] = (*parse_timestamp(timestamp), *counts, impressions is not None, clicks is not None, replace)
         check_values(events)
         rows = self._estimator.advance(self._states, events)
         if outcome := Outcome(events["outcome"][0]):
@@ -77,13 +80,18 @@ class Tracker:
 
     def window(self) -> list[Estimate]:
         """The rows that have not settled, smoothed with the buckets so far."""
-        return self._estimates(self._estimator.advance(self._states, np.empty(0, EVENT), finish=True))
+        return self._estimates(self._estimator.advance(self._states, blank_events(0), Want(finish=True)))
+
+    def forecast(self, horizon: int) -> pl.DataFrame:
+        """The `horizon` buckets after the newest, as `ctronline.forecast` gives them."""
+        self.window()  # Settles whatever a lag smaller than the stored one leaves behind.
+        return forecast_states(self._estimator, pl.Series([self._ad_id]), self._states, horizon)
 
     def to_bytes(self) -> bytes:
         """The whole state, versioned. Every later release reads it."""
         return b"".join(self._estimator.codec.encode(self._states, [0])[0]) if self._states.windows[0]["size"] else b""
 
-    def _estimates(self, rows: Rows) -> list[Estimate]:
+    def _estimates(self, rows: Advance) -> list[Estimate]:
         interval, estimates = self._estimator.interval, []
         for step, rates in zip(rows.steps.tolist(), rows.rates.tolist(), strict=True):
             impressions, clicks, revision, _, bucket, _, _, complete, *_ = step

@@ -5,22 +5,31 @@ applies them and writes down the *walks* that an engine must then take from the 
 That one mechanism gives smoothing, late events and restatements, and makes estimates a function of the counts alone.
 """
 
+import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
+from crc32c import crc32c
 
+from ctronline import repeats
 from ctronline.compiling import inline, kernel, subroutine
 from ctronline.events import MAX_COUNT, Outcome, Records
+from ctronline.repeats import Memory
 
 MAX_LAG = 2000
 INCOMPLETE, COMPLETE, SMOOTHED_EARLY, SETTLED = range(4)  # A row's revision, modulo 4.
 _NEVER = 2**31 - 1
+NO_BUCKET = -_NEVER
 
 WINDOW = np.dtype(
     [
         ("settled_events", "i8"),  # Accepted events in buckets that have left the window.
         ("first_open", "i4"),  # Earlier buckets have settled.
         ("size", "i4"),  # How many COUNTS the ad has. Zero until its first accepted event.
+        ("backfilled", "i4"),  # History files gave the totals up to this bucket.
+        ("seen_start", "i4"),
+        ("seen_size", "i4"),
+        ("seed", "i8"),  # See `seed_of`.
         ("calendar", "i2"),
         ("filling", "?"),  # The newest bucket had a one-sided event, so it is incomplete.
         ("changed", "?"),
@@ -43,12 +52,15 @@ STEP = np.dtype(
         ("next_slot", "i2"),
         ("complete", "?"),
         ("report", "?"),  # Whether this step's row goes out.
+        ("latest", "?"),  # It goes out, and is the walk's last complete one.
+        ("growing", "?"),  # The newest bucket of an ad that gets several events in each.
     ],
     align=True,
 )
 
 # Steps [start, stop) of one ad. The cloud is saved after those before `settled`; those before `smoothed` are smoothed.
-WALK = np.dtype([("ad", "i8"), ("start", "i8"), ("settled", "i8"), ("smoothed", "i8"), ("stop", "i8")], align=True)
+_POSITIONS = ("start", "settled", "smoothed", "stop")
+WALK = np.dtype([(name, "i8") for name in ("ad", "seed", "rest_day", *_POSITIONS)], align=True)
 
 
 class Plan(NamedTuple):
@@ -57,20 +69,46 @@ class Plan(NamedTuple):
     walks: Records
     steps: Records
 
-    def reported(self) -> int:
-        """How many rows the walks give."""
-        if not len(self.walks):
-            return 0
-        return int(np.count_nonzero(self.steps["report"][self.walks[0]["start"] : self.walks[-1]["stop"]]))
+    def only(self, chosen: Any) -> "Plan":
+        """These walks as ads 0, 1, ..., with nothing to settle or smooth."""
+        walks = self.walks[chosen]
+        lengths = walks["stop"] - walks["start"]
+        starts = np.cumsum(lengths) - lengths
+        steps = self.steps.take(np.arange(lengths.sum()) + np.repeat(walks["start"] - starts, lengths))
+        walks["ad"], walks["stop"], steps["ad"] = (
+            np.arange(len(walks)),
+            starts + lengths,
+            np.repeat(np.arange(len(walks)), lengths),
+        )
+        walks["start"] = walks["settled"] = walks["smoothed"] = starts
+        return Plan(walks, steps)
+
+    def reporting(self, chosen: Any) -> "Plan":
+        """With only these steps reported. The plan must smooth nothing."""
+        steps = self.steps.copy()
+        steps["report"], steps["latest"] = chosen, False
+        return Plan(self.walks, steps)
 
     def split(self, parts: int) -> list["Plan"]:
         """Plans of about equal length that share no ad."""
         ads = self.walks["ad"]
         middles = np.searchsorted(self.walks["stop"], np.arange(1, parts) * len(self.steps) // parts)
-        return [Plan(walks, self.steps) for walks in np.split(self.walks, np.searchsorted(ads, ads[middles]))]
+        plans = []
+        for walks in filter(len, np.split(self.walks.copy(), np.searchsorted(ads, ads[middles]))):
+            first, stop = int(walks[0]["start"]), int(walks[-1]["stop"])
+            for name in _POSITIONS:
+                walks[name] -= first
+            plans.append(Plan(walks, self.steps[first:stop]))
+        return plans
 
 
-def plan_walks(windows: Records, counts: Records, events: Records, lag: int, finish: bool) -> Plan:
+def seed_of(ad_id: str) -> int:
+    """63 bits that stand for an ad where an engine needs its random numbers or its own settings."""
+    encoded = ad_id.encode()
+    return crc32c(encoded) << 31 ^ zlib.crc32(encoded)
+
+
+def plan_walks(windows: Records, counts: Records, events: Records, memory: Memory, lag: int, finish: bool) -> Plan:
     """Apply events to their ads' windows as if one at a time, and mark those that cannot be accepted.
 
     windows: WINDOW (ads,). counts: COUNTS (ads, more than `lag`). events: EVENT, with their buckets filled in.
@@ -81,37 +119,60 @@ def plan_walks(windows: Records, counts: Records, events: Records, lag: int, fin
     most_walks = 2 * len(windows) + np.count_nonzero(buckets[1:] < buckets[:-1])
     plan = Plan(np.empty(most_walks, WALK), np.empty(len(events) + most_walks * capacity, STEP))
     scratch = np.empty(capacity + len(events), COUNTS)
-    walks = plan.walks[: _plan(windows, counts, events, order, plan, scratch, lag, finish)]
+    walks = plan.walks[: _plan(windows, counts, events, order, plan, scratch, memory, lag, finish)]
     return Plan(walks, plan.steps[: walks[-1]["stop"] if len(walks) else 0])
 
 
 @kernel
 def _plan(
-    windows: Records, stored: Records, events: Records, order: Any, plan: Plan, counts: Records, lag: int, finish: bool
+    windows: Records,
+    stored: Records,
+    events: Records,
+    order: Any,
+    plan: Plan,
+    counts: Records,
+    memory: Memory,
+    lag: int,
+    finish: bool,
 ) -> int:
-    walks, position = 0, 0
+    walks = position = remembered = 0
     for ad in range(len(windows)):
         window = windows[ad]
         _copy(stored[ad], 0, counts, window.size)
         _slide(window, counts, lag)
+        repeats.begin(memory, window, remembered)
         first_stale = _NEVER  # Rows from this bucket on must go out again.
         while position < len(order) and events[order[position]].ad == ad:
             event = events[order[position]]
             position += 1
             if event.outcome != Outcome.ACCEPTED.value:
                 continue
-            if window.size and event.bucket < window.first_open:
-                event.outcome = Outcome.TOO_LATE.value
+            place = repeats.find(memory, window, event) if event.key else -1
+            event.outcome = _admit(window, event, place >= 0 and event.sequence <= memory.after[place].sequence)
+            if event.outcome != Outcome.ACCEPTED.value:
                 continue
             if _would_alter_settled_row(window, counts, event.bucket, lag):
                 walks = _write_walk(plan, walks, ad, window, counts, _NEVER, False)
             first_stale = min(first_stale, _apply(window, counts, event))
             _slide(window, counts, lag)
+            if event.key and event.outcome == Outcome.ACCEPTED.value:
+                repeats.remember(memory, window, event, place)
+        repeats.forget_old(memory, window)
+        remembered = window.seen_start + window.seen_size
         if window.size and (finish or first_stale != _NEVER):
             walks = _write_walk(plan, walks, ad, window, counts, first_stale, finish)
         if window.changed:
             _copy(counts, 0, stored[ad], window.size)
     return walks
+
+
+@inline
+def _admit(window: Any, event: Any, repeated: bool) -> int:
+    if repeated:
+        return Outcome.DUPLICATE.value
+    if event.bucket <= window.backfilled and not event.replace:
+        return Outcome.BACKFILLED.value
+    return Outcome.TOO_LATE.value if event.bucket < window.first_open else Outcome.ACCEPTED.value
 
 
 @inline
@@ -169,8 +230,6 @@ def _apply(window: Any, counts: Records, event: Any) -> int:
 
 @inline
 def _insert(window: Any, counts: Records, place: int, bucket: int) -> None:
-    if window.size == 0:
-        window.first_open = -_NEVER
     for index in range(window.size, place, -1):
         counts[index] = counts[index - 1]
     window.size += 1
@@ -195,10 +254,12 @@ def _write_walk(plan: Plan, walks: int, ad: int, window: Any, counts: Records, f
             status = SMOOTHED_EARLY if finish else COMPLETE if step.complete else INCOMPLETE
         step.revision = 4 * events + status
         step.report = status >= SMOOTHED_EARLY or total.bucket >= first_stale
+        step.latest = step.report and index == window.size - 1 - window.filling
+        step.growing = index == window.size - 1 and max(total.events, counts[max(index - 1, 0)].events) > 1
 
     walk = plan.walks[walks]
     walk.ad, walk.start, walk.settled, walk.stop = ad, start, start + settled, start + window.size
-    walk.smoothed = walk.stop if finish else walk.settled
+    walk.seed, walk.smoothed = window.seed, walk.stop if finish else walk.settled
     if settled:
         window.size -= settled
         window.changed = window.cloud_changed = True

@@ -1,15 +1,14 @@
 """What every engine provides."""
 
-import math
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctronline.calendar import Interval
+from ctronline.events import Records
+from ctronline.numerics.lanes import Floats
 from ctronline.window import Plan
-
-Floats = NDArray[np.float32]
 
 RATES = (
     *("ctr", "ctr_low", "ctr_high", "trend_ctr"),
@@ -23,37 +22,71 @@ CTR, TREND, EXPECTED, NEXT, DROP, SMOOTHED = (
     RATES.index(name) for name in ("ctr", "trend_ctr", "expected_ctr", "next_ctr", "drop_probability", "smoothed_ctr")
 )
 
+# An engine's forecast of a bucket's logit, reduced to what the search for drops needs.
+BASELINE = np.dtype(
+    [
+        ("mean", "f4"),  # The underlying logit without the calendar.
+        ("variance", "f4"),
+        ("drift", "f4"),  # The variance that it gains in a bucket.
+        ("noise", "f4"),  # The variance of a bucket's own noise.
+        ("offset", "f4"),  # This bucket's calendar and volume effects.
+        ("offset_variance", "f4"),
+        ("carried", "f4"),  # How far a lasting change of volume has just moved `mean` and `trend`.
+        ("trend", "f4"),
+        ("trend_variance", "f4"),
+    ]
+)
+
+
+class Walked(NamedTuple):
+    """What an engine writes. An array without rows is not wanted."""
+
+    rates: Floats  # (reported steps, RATES), apart from DROP. NaN where not smoothed yet.
+    baselines: Records  # BASELINE (steps,), for those with impressions.
+    states: Floats  # (reported steps, state_size): the filtered state's mean.
+    outlook_slots: NDArray[np.int16]  # (ads, horizon), given: the slots from an ad's `latest` step on.
+    outlooks: Floats  # (ads, horizon): the mean click probability in each.
+
+
+class Components(NamedTuple):
+    """Parts of the underlying logit."""
+
+    trend: NDArray[np.float64]
+    weekday: NDArray[np.float64]
+    hour: NDArray[np.float64]
+    short_lived: NDArray[np.float64]
+
 
 class Engine(Protocol):
     """A filter for one interval. It holds no ad's state, and is safe to share between threads."""
 
-    @property
-    def name(self) -> str: ...
+    name: str
+    interval: Interval
+    fingerprint: bytes  # Eight bytes that change with any setting that gives a cloud its meaning.
+    cloud_size: int  # How many float32 values an ad's cloud takes. A cloud of zeros has seen nothing.
+    state_size: int
+    is_random: bool  # Whether it needs each walk's seed.
 
-    @property
-    def interval(self) -> Interval: ...
-
-    @property
-    def fingerprint(self) -> bytes:
-        """Eight bytes that change with any setting that gives a cloud its meaning."""
-
-    @property
-    def cloud_size(self) -> int:
-        """How many float32 values an ad's cloud takes. A cloud of zeros has seen nothing."""
-
-    def walk(self, clouds: Floats, plan: Plan, lag: int) -> Floats:
+    def walk(self, clouds: Floats, plan: Plan, lag: int, out: Walked) -> int:
         """Take the plan's walks, and move `clouds` (ads, cloud_size) past the steps that settled.
 
-        Returns `RATES` for each reported step, in order. Those that are not smoothed yet have NaN there.
+        Returns how many reported steps left a cloud collapsed, so that its limits cannot be trusted.
         """
+
+    def components(self, states: Floats, slots: NDArray[np.int64]) -> Components:
+        """Of each row of `Walked.states`, as seen in the slot beside it."""
 
     def carry_over(self, cloud: Floats) -> Floats:
         """A cloud for this engine that knows what one made under another fingerprint did."""
 
 
-def aligned_zeros(*shape: int) -> Floats:
-    """Zeros that begin on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape)
-    memory = np.zeros(size + 16, np.float32)
-    start = -memory.ctypes.data % 64 // memory.itemsize
-    return memory[start : start + size].reshape(shape)
+def allocate(engine: Engine, plan: Plan, *, states: bool = False) -> Walked:
+    """Room for a plan's results, without outlooks."""
+    reported = np.count_nonzero(plan.steps["report"])
+    return Walked(
+        np.empty((reported, len(RATES)), np.float32),
+        np.empty(len(plan.steps), BASELINE),
+        np.empty((reported * states, engine.state_size), np.float32),
+        np.empty((0, 0), np.int16),
+        np.empty((0, 0), np.float32),
+    )

@@ -14,16 +14,16 @@ from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
 from ctronline.calendar import Interval
-from ctronline.engines.base import aligned_zeros
 from ctronline.engines.mixture.engine import MixtureEngine
-from ctronline.engines.mixture.lanes import WIDTH
 from ctronline.engines.mixture.model import MixtureModel, Particle
+from ctronline.numerics.lanes import WIDTH
 from ctronline.window import Plan
 
 Matrix = NDArray[np.float64]
 
 _SPELL_DAYS = 60  # About how long the weights remember, so an ad may suit another particle in each spell.
-_LEAST_WEIGHT = 0.01
+_FEWEST_SPELLS = 80  # With fewer, 16 new particles would fit these ads alone, so only the weights are learned.
+_DEFAULT_SPELLS = 1.0  # Each particle is credited with so many, so that none is ruled out.
 
 # Each setting's range for days, searched on a log scale, and the power of 24 that divides its low end for hours.
 # For damping and persistence the range is of what is lost each bucket.
@@ -52,11 +52,12 @@ _LOSSES = ("damping", "persistence")
 def choose_particles(
     start: MixtureModel, plan: Plan, rounds: int, pool_size: int, seed: int, progress: Callable[[float], None]
 ) -> tuple[Particle, ...]:
-    """`plan` has one walk for each ad. The particles of `start` compete too, so the result is no worse on this data."""
+    """`plan` comes from `Plan.only`. The particles of `start` compete too, so the result is no worse on this data."""
     random, space = np.random.default_rng(seed), _Space(start.interval)
-    silent = Plan(plan.walks.copy(), plan.steps.copy())
-    silent.steps["report"], silent.walks["settled"], silent.walks["smoothed"] = False, 0, 0
-    score = partial(_score, start, silent, _spell_starts(plan, start.interval))
+    spells = _spell_starts(plan, start.interval)
+    score = partial(_score, start, plan.reporting(False), spells)
+    if len(spells) < _FEWEST_SPELLS:
+        rounds = 0
     chosen = list(start.particles)
     scores = score(chosen)
     with ThreadPoolExecutor(cpu_count()) as threads:
@@ -104,9 +105,7 @@ def _spell_starts(plan: Plan, interval: Interval) -> NDArray[np.int64]:
 
 def _score(start: MixtureModel, plan: Plan, spell_starts: NDArray[np.int64], particles: list[Particle]) -> Matrix:
     """(spells, 16) log likelihoods."""
-    engine = MixtureEngine(replace(start, particles=tuple(particles)))
-    clouds = aligned_zeros(int(plan.walks["ad"].max()) + 1, engine.cloud_size)
-    steps = engine.trace(clouds, plan, lag=0, fit=True).log_likelihoods
+    steps = MixtureEngine(replace(start, particles=tuple(particles))).log_likelihoods(plan)
     return np.add.reduceat(steps, spell_starts, dtype=np.float64)
 
 
@@ -131,5 +130,5 @@ def _weights(scores: Matrix) -> Matrix:
     likelihoods, weights = np.exp(scores - scores.max(axis=1, keepdims=True)), np.full(WIDTH, 1 / WIDTH)
     for _ in range(50):
         shares = likelihoods * weights
-        weights = (shares / shares.sum(axis=1, keepdims=True)).mean(axis=0) + _LEAST_WEIGHT
+        weights = (shares / shares.sum(axis=1, keepdims=True)).sum(axis=0) + _DEFAULT_SPELLS
     return weights / weights.sum()

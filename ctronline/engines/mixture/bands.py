@@ -3,12 +3,11 @@
 import math
 
 from ctronline.compiling import inline, subroutine
-from ctronline.engines.base import Floats
-from ctronline.engines.limits import Z95, binomial_variance, observed_limit, to_rate
-from ctronline.engines.mixture.lane_math import exp, expit
-from ctronline.engines.mixture.lanes import Lanes, sqrt, total
 from ctronline.engines.mixture.step import Forecast
 from ctronline.engines.mixture.tables import Settings
+from ctronline.numerics.lane_math import exp, expit
+from ctronline.numerics.lanes import Floats, Lanes, sqrt, total
+from ctronline.numerics.limits import Z95, binomial_variance, write_forecast_limits
 
 
 @subroutine
@@ -17,21 +16,16 @@ def write_forecast(
 ) -> None:
     """Of the observed CTR, or with no impressions of the click probability."""
     centre = total(weight * expected.mean)
-    mean = total(weight * _mean_rate(expected.mean, expected.variance + settings.shock_rate * settings.shock_variance))
+    mean = total(weight * mean_rate(expected.mean, expected.variance + settings.shock_rate * settings.shock_variance))
     sampling = binomial_variance(impressions, mean) if impressions else 0.0
     offset = expected.mean - centre
     variance = _equivalent_variance(weight, settings, expected.variance + offset * offset, sampling)
     row[column] = min(mean, 1.0)
-    if impressions:
-        row[column + 1] = observed_limit(impressions, centre, variance, -Z95)
-        row[column + 2] = observed_limit(impressions, centre, variance, Z95)
-    else:
-        reach = Z95 * math.sqrt(variance)
-        row[column + 1], row[column + 2] = to_rate(centre - reach), to_rate(centre + reach)
+    write_forecast_limits(row, column, centre, variance, impressions)
 
 
 @inline
-def _mean_rate(mean: Lanes, variance: Lanes) -> Lanes:
+def mean_rate(mean: Lanes, variance: Lanes) -> Lanes:
     """Close to E[expit(x)] for a Gaussian x, and exact in the tails, where that is a log-normal's mean."""
     return expit(mean + variance * (0.5 - expit(4 * mean / (variance + 4))))
 

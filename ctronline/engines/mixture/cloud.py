@@ -6,12 +6,10 @@ This is also how it is stored, so a change here is a new state format.
 from typing import NamedTuple
 
 from ctronline.compiling import inline
-from ctronline.engines.mixture.lanes import WIDTH, Rows, Scalars, as_scalars
+from ctronline.numerics.lanes import WIDTH, Rows, Scalars, as_scalars
 
-# Rows. The state's mean follows them, then the lower triangle of its covariance, then the volume profile.
-SCALARS, LOG_WEIGHT, LOG_SCALE, WATCH = range(4)
-WATCH_ROWS = 5
-MEAN = WATCH + WATCH_ROWS
+# Rows. After the state's mean come the lower triangle of its covariance, and the volume profile.
+SCALARS, LOG_WEIGHT, LOG_SCALE, MEAN = range(4)
 
 # Scalars. Whole numbers below 2^24 are exact in float32.
 STARTED, BUCKET, SURPRISE, SLOW_VOLUME, FAST_VOLUME, OBSERVED = range(6)

@@ -11,7 +11,6 @@ from ctronline.calendar import Interval
 
 Deviation = Annotated[float, msgspec.Meta(ge=0, le=5)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
-Decay = Annotated[float, msgspec.Meta(ge=0, le=0.9999)]
 
 
 class Particle(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -21,9 +20,9 @@ class Particle(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     noise: Annotated[float, msgspec.Meta(ge=0.003, le=5)]  # A bucket's own noise. The floor keeps float32 stable.
     level_noise: Deviation
     slope_noise: Deviation
-    damping: Decay  # The share of the slope that lasts to the next bucket.
+    damping: Share  # The share of the slope that lasts to the next bucket.
     wobble: Deviation  # The short-lived term's stationary deviation.
-    persistence: Decay  # The share of it that lasts to the next bucket.
+    persistence: Annotated[float, msgspec.Meta(ge=0, le=0.9999)]  # The share of it that lasts to the next bucket.
     adaptation: Share  # How fast noise, level_noise and wobble are rescaled to the ad's recent errors.
     shock_rate: Annotated[float, msgspec.Meta(ge=1e-9, le=0.5)]
     shock_size: Deviation

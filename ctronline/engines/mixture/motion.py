@@ -5,9 +5,9 @@ from typing import NamedTuple
 from ctronline.compiling import inline, subroutine
 from ctronline.engines.mixture.cloud import LOG_SCALE, Cloud, pair
 from ctronline.engines.mixture.design import ELASTICITY, LEVEL, SLOPE, WOBBLE
-from ctronline.engines.mixture.lane_math import clip, exp
-from ctronline.engines.mixture.lanes import Lanes, Rows, maximum, minimum, multiply_add, splat
 from ctronline.engines.mixture.tables import Settings
+from ctronline.numerics.lane_math import clip, exp
+from ctronline.numerics.lanes import Lanes, Rows, maximum, minimum, multiply_add, splat
 
 _MAX_LEVEL_VARIANCE = 4.0  # However long an ad says nothing, we know as much as of a new one.
 

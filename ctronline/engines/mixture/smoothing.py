@@ -7,11 +7,11 @@ scratch memory, so a walk through T buckets costs T steps whatever the lag.
 from typing import NamedTuple
 
 from ctronline.compiling import inline, subroutine
-from ctronline.engines.mixture.binomial import Update
 from ctronline.engines.mixture.design import ELASTICITY
-from ctronline.engines.mixture.lanes import Rows, Scalars, multiply_add
 from ctronline.engines.mixture.motion import Motion, move
 from ctronline.engines.mixture.step import Gaussian, see
+from ctronline.numerics.binomial import Update
+from ctronline.numerics.lanes import Rows, Scalars, multiply_add
 
 
 class Signals(NamedTuple):

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from ctronline.compiling import inline, subroutine
-from ctronline.engines.mixture.binomial import Counts, Update, observe, weigh
 from ctronline.engines.mixture.cloud import LOG_SCALE, LOG_WEIGHT, Cloud, pair
 from ctronline.engines.mixture.design import CALENDAR, ELASTICITY, LEVEL, WOBBLE
-from ctronline.engines.mixture.lane_math import clip, exp
-from ctronline.engines.mixture.lanes import Lanes, Rows, Scalars, largest, maximum, minimum, multiply_add, splat, total
 from ctronline.engines.mixture.tables import Settings
+from ctronline.numerics.binomial import Counts, Update, observe, weigh
+from ctronline.numerics.lane_math import clip, exp
+from ctronline.numerics.lanes import Lanes, Rows, Scalars, largest, maximum, minimum, multiply_add, splat, total
 
 _DAILY_FORGETTING = 0.02  # Weights and scales relax to their priors, since an ad's behaviour changes.
 _MIN_LOG_WEIGHT = -12.0

@@ -7,13 +7,12 @@ from numpy.typing import NDArray
 
 from ctronline.calendar import Interval
 from ctronline.compiling import inline
-from ctronline.engines.base import Floats, aligned_zeros
 from ctronline.engines.mixture import design
 from ctronline.engines.mixture.cloud import LOG_WEIGHT, MEAN, cloud_rows
 from ctronline.engines.mixture.design import CALENDAR, ELASTICITY, LEVEL, SLOPE, WOBBLE
-from ctronline.engines.mixture.lanes import WIDTH, Lanes, as_rows
 from ctronline.engines.mixture.model import MixtureModel, Particle
 from ctronline.errors import InputError
+from ctronline.numerics.lanes import WIDTH, Floats, Lanes, aligned_zeros, as_rows
 
 _MAX_DAILY_SLOPE = 0.01  # Prior deviation. An almost undamped slope's stationary one would be far wider.
 _USUAL_ELASTICITY = -0.5  # In prior deviations: wider reach usually finds people who click less.
@@ -72,7 +71,7 @@ def _prior_cloud(model: MixtureModel, given: dict[str, NDArray[np.float64]]) -> 
         raise InputError(f"A model for the interval '{model.interval}' needs {states - CALENDAR} calendar effects.")
     mean, deviation = np.zeros((2, states, WIDTH))
     mean[LEVEL], deviation[LEVEL] = model.level, model.level_deviation
-    stationary_slope = given["slope_noise"] / np.sqrt(1 - given["damping"] ** 2)
+    stationary_slope = given["slope_noise"] / np.sqrt(1 - given["damping"] ** 2 + 1e-30)
     deviation[SLOPE] = np.minimum(stationary_slope, _MAX_DAILY_SLOPE / model.interval.per_day)
     deviation[WOBBLE] = given["wobble"]
     mean[ELASTICITY], deviation[ELASTICITY] = _USUAL_ELASTICITY * given["elasticity_prior"], given["elasticity_prior"]

@@ -4,15 +4,10 @@ import math
 from typing import Any, NamedTuple
 
 from ctronline.compiling import inline, kernel, subroutine
-from ctronline.engines.base import CTR, DROP, EXPECTED, NEXT, SMOOTHED, TREND, Floats
-from ctronline.engines.limits import to_rate, write_band
-from ctronline.engines.mixture import drops
+from ctronline.engines.base import CTR, EXPECTED, NEXT, SMOOTHED, TREND, Walked
 from ctronline.engines.mixture.bands import write_forecast
-from ctronline.engines.mixture.binomial import centre_counts
 from ctronline.engines.mixture.cloud import BUCKET, STARTED, SURPRISE, Cloud, view_cloud
 from ctronline.engines.mixture.design import LEVEL
-from ctronline.engines.mixture.lane_math import copy_rows
-from ctronline.engines.mixture.lanes import Lanes, Rows, Scalars, as_rows, as_scalars, total
 from ctronline.engines.mixture.motion import motion_over, predict
 from ctronline.engines.mixture.smoothing import (
     News,
@@ -24,9 +19,14 @@ from ctronline.engines.mixture.smoothing import (
     write_signal,
 )
 from ctronline.engines.mixture.step import collapse, forecast, reweigh, underlying, update, weights
+from ctronline.engines.mixture.summaries import write_baseline, write_outlook, write_state
 from ctronline.engines.mixture.tables import Settings, Tables, load_settings
 from ctronline.engines.mixture.volume import LASTING_SHARE, observe_volume
-from ctronline.events import Records
+from ctronline.numerics.binomial import centre_counts
+from ctronline.numerics.lane_math import copy_rows
+from ctronline.numerics.lanes import Floats, Lanes, Rows, Scalars, as_rows, as_scalars, total
+from ctronline.numerics.limits import to_rate, write_band
+from ctronline.window import Plan
 
 
 class Walker(NamedTuple):
@@ -41,14 +41,6 @@ class Walker(NamedTuple):
     ring: Rows
 
 
-class Outputs(NamedTuple):
-    """An output that has no rows is not wanted."""
-
-    rates: Floats  # (reported steps, RATES)
-    states: Floats  # (reported steps, states): filtered means.
-    log_likelihoods: Floats  # (steps, 16): each particle's, less a constant.
-
-
 def scratch_rows(tables: Tables, lag: int) -> int:
     states: int = tables.regressors.shape[1]
     return 2 * len(tables.prior) + (lag + 3) * (states + 2)
@@ -56,11 +48,12 @@ def scratch_rows(tables: Tables, lag: int) -> int:
 
 @kernel
 def take_walks(
-    tables: Tables, clouds: Floats, walks: Records, steps: Records, lag: int, scratch: Floats, outputs: Outputs
+    tables: Tables, clouds: Floats, plan: Plan, lag: int, scratch: Floats, out: Walked, log_likelihoods: Floats
 ) -> None:
-    settings, walker = load_settings(tables), _make_walker(tables, scratch)
-    cloud, size, rates, row = walker.cloud, len(tables.prior), outputs.rates, 0
-    for walk in walks:
+    """`log_likelihoods` (steps, 16), if it has rows, gets each particle's, less a constant."""
+    settings, walker, steps = load_settings(tables), _make_walker(tables, scratch), plan.steps
+    cloud, size, row = walker.cloud, len(tables.prior), 0
+    for walk in plan.walks:
         stored = as_rows(clouds[walk.ad])
         copy_rows(stored if clouds[walk.ad, STARTED] else walker.prior.rows, cloud.rows, size)
         waiting = walk.start  # The oldest step that is still being smoothed.
@@ -68,28 +61,31 @@ def take_walks(
         for index in range(walk.start, walk.stop):
             step = steps[index]
             while waiting < min(index, walk.smoothed) and steps[waiting].bucket + lag < step.bucket:
-                _write_smoothed(walker, lag, waiting, rates[first_row + waiting])
+                _write_smoothed(walker, lag, waiting, out.rates[first_row + waiting])
                 waiting += 1
             signals = Signals(walker.ring, lag + 1, cloud.states, waiting, min(index, walk.smoothed))
-            report = rates[row if step.report else 0]
             since_last_row = step.bucket - steps[index - 1].bucket if index > walk.start else 1
+            rates = out.rates[row if step.report else 0]
             if step.impressions:
-                log_likelihood = _filter(walker, settings, step, signals, since_last_row, report)
-                if len(outputs.log_likelihoods):
-                    as_rows(outputs.log_likelihoods)[index] = log_likelihood
+                fit = _filter(walker, settings, step, signals, since_last_row, rates, out.baselines[index])
+                if len(log_likelihoods):
+                    as_rows(log_likelihoods)[index] = fit
             elif cloud.scalars[STARTED]:
                 move_signals(signals, motion_over(settings, since_last_row))
             if step.report:
-                signal = signal_of(signals, index) if index < walk.smoothed else walker.link
-                now = _write_filtered(walker, settings, step, signal, report)
-                if len(outputs.states):
-                    _write_state(now, outputs.states[row])
-                _write_next(walker, settings, step, report)
+                _report(
+                    walker,
+                    settings,
+                    step,
+                    signal_of(signals, index) if index < walk.smoothed else walker.link,
+                    out,
+                    row,
+                )
                 row += 1
             if index + 1 == walk.settled:
                 copy_rows(cloud.rows, stored, size)
         for index in range(waiting, walk.smoothed):
-            _write_smoothed(walker, lag, index, rates[first_row + index])
+            _write_smoothed(walker, lag, index, out.rates[first_row + index])
 
 
 @inline
@@ -107,9 +103,9 @@ def _regressors(walker: Walker, slot: int) -> Scalars:
 
 @subroutine
 def _filter(
-    walker: Walker, settings: Settings, step: Any, signals: Signals, since_last_row: int, report: Floats
+    walker: Walker, settings: Settings, step: Any, signals: Signals, since_last_row: int, rates: Floats, baseline: Any
 ) -> Lanes:
-    """Advance the cloud by one bucket that has impressions."""
+    """Advance the cloud by one bucket that has impressions. Returns the particles' log likelihoods."""
     cloud, per_day, regressors = walker.cloud, walker.tables.per_day, _regressors(walker, step.slot)
     started, gap = cloud.scalars[STARTED], step.bucket - int(cloud.scalars[BUCKET])
     carried = LASTING_SHARE * cloud.scalars[SURPRISE]
@@ -118,14 +114,10 @@ def _filter(
     surprise = observe_volume(cloud, step.impressions, walker.tables.volume_slots[step.slot], per_day)
     expected, weight = forecast(cloud, settings, regressors, surprise, walker.link), weights(cloud)
     if step.report:
-        write_forecast(report, EXPECTED, weight, settings, expected, step.impressions)
+        write_forecast(rates, EXPECTED, weight, settings, expected, step.impressions)
+    write_baseline(baseline, cloud, settings, weight, expected, surprise, carried)
 
     counts = centre_counts(step.impressions, step.clicks)
-    if started:
-        drops.fade_watch(cloud, gap / per_day)
-        drops.watch(cloud, drops.baseline_of(cloud, settings, weight, expected, surprise), counts, gap, per_day)
-    else:
-        drops.clear_watch(cloud)
     merged = update(cloud, settings, expected, counts, walker.link, walker.response)
     if signals.start < signals.stop:
         motion = motion_over(settings, since_last_row)
@@ -144,38 +136,31 @@ def _look_ahead(walker: Walker, settings: Settings, bucket: int) -> None:
         gap = bucket - int(ahead.scalars[BUCKET])
         # The last bucket may still be filling, so its volume is not carried into a forecast.
         predict(ahead, walker.prior, settings, gap, 0.0)
-        drops.fade_watch(ahead, gap / walker.tables.per_day)
 
 
 @subroutine
-def _write_filtered(walker: Walker, settings: Settings, step: Any, signal: Rows, row: Floats) -> Cloud:
-    """Returns the cloud as it stands at this step."""
-    now, weight, regressors = walker.cloud, weights(walker.cloud), _regressors(walker, step.slot)
+def _report(walker: Walker, settings: Settings, step: Any, signal: Rows, out: Walked, row: int) -> None:
+    """Write everything but the smoothed values, and start the step's `signal`."""
+    now, weight, regressors, rates = walker.cloud, weights(walker.cloud), _regressors(walker, step.slot), out.rates[row]
     if not step.impressions:
         _look_ahead(walker, settings, step.bucket)
         now = walker.ahead
-        write_forecast(row, EXPECTED, weight, settings, forecast(now, settings, regressors, 0.0, walker.link), 0)
+        write_forecast(rates, EXPECTED, weight, settings, forecast(now, settings, regressors, 0.0, walker.link), 0)
     logit = underlying(now, regressors, signal)
     write_signal(signal, now.states, logit)
-    write_band(row, CTR, *collapse(weight, logit))
-    row[TREND] = to_rate(total(weight * now.mean[LEVEL]))
-    row[DROP] = drops.drop_probability(now) if now.scalars[STARTED] else 0.0
-    row[SMOOTHED : SMOOTHED + 3] = math.nan
-    return now
+    write_band(rates, CTR, *collapse(weight, logit))
+    rates[TREND] = to_rate(total(weight * now.mean[LEVEL]))
+    rates[SMOOTHED : SMOOTHED + 3] = math.nan
+    if len(out.states):
+        write_state(out.states[row], now)
 
-
-@inline
-def _write_state(cloud: Cloud, means: Floats) -> None:
-    weight = weights(cloud)
-    for state in range(cloud.states):
-        means[state] = total(weight * cloud.mean[state])
-
-
-@subroutine
-def _write_next(walker: Walker, settings: Settings, step: Any, row: Floats) -> None:
     _look_ahead(walker, settings, step.bucket + 1)
     following = forecast(walker.ahead, settings, _regressors(walker, step.next_slot), 0.0, walker.link)
-    write_forecast(row, NEXT, weights(walker.cloud), settings, following, 0)
+    write_forecast(rates, NEXT, weight, settings, following, 0)
+    if step.latest and len(out.outlooks):
+        outlook, slots = out.outlooks[step.ad], out.outlook_slots[step.ad]
+        outlook[0] = rates[CTR]
+        write_outlook(outlook[1:], slots[1:], walker.ahead, settings, walker.tables, following.variance)
 
 
 @subroutine

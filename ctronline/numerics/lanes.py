@@ -4,16 +4,29 @@ Numba vectorises such short loops poorly. `Lanes` is LLVM's `<16 x float>` with 
 as scalar mathematics and compiles to whatever vector instructions the CPU has. It exists in compiled code only.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, Protocol
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
 WIDTH = 16
+
+Floats = NDArray[np.float32]
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Zeros that begin on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape)
+    memory = np.zeros(size + WIDTH, np.float32)
+    start = -memory.ctypes.data % 64 // memory.itemsize
+    return memory[start : start + size].reshape(shape)
 
 
 class Lanes(Protocol):

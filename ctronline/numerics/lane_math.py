@@ -3,7 +3,7 @@
 import math
 
 from ctronline.compiling import inline
-from ctronline.engines.mixture.lanes import (
+from ctronline.numerics.lanes import (
     Lanes,
     Rows,
     binary_exponent,
@@ -13,7 +13,7 @@ from ctronline.engines.mixture.lanes import (
     power_of_two,
 )
 
-_EXP_LIMIT = 60.0  # Products of a few such values stay clear of infinity and of slow subnormal numbers.
+EXP_LIMIT = 60.0  # Products of a few such values stay clear of infinity and of slow subnormal numbers.
 _ROUNDER = 1.5 * 2**23  # Adding this to a float32 discards its fraction.
 _LN2 = math.log(2)
 _LN2_HIGH = 355 / 512  # Few enough bits that its multiples are exact.
@@ -27,7 +27,7 @@ def clip(value: Lanes, low: float, high: float) -> Lanes:
 @inline
 def _exp_parts(value: Lanes) -> tuple[Lanes, Lanes]:
     """(s, e) such that exp(value) = s (1 + e), with s a power of two and e small."""
-    value = clip(value, -_EXP_LIMIT, _EXP_LIMIT)
+    value = clip(value, -EXP_LIMIT, EXP_LIMIT)
     twos = multiply_add(value, 1 / _LN2, _ROUNDER) - _ROUNDER
     rest = multiply_add(twos, _LN2_HIGH - _LN2, multiply_add(twos, -_LN2_HIGH, value))
     square = rest * rest

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from ctronline.compiling import inline, subroutine
-from ctronline.engines.mixture.lane_math import clip, exp, expm1, log, log1p
-from ctronline.engines.mixture.lanes import Lanes, absolute, largest, maximum, splat
+from ctronline.numerics.lane_math import EXP_LIMIT, clip, exp, expm1, log, log1p
+from ctronline.numerics.lanes import Lanes, absolute, largest, maximum, splat
 
 _TOLERANCE, _MAX_ITERATIONS, _MAX_MOVE = 0.01, 40, 2.0
 
@@ -38,6 +38,13 @@ def centre_counts(impressions: int, clicks: int) -> Counts:
     return Counts(float(impressions), rate, math.log(rate / (1 - rate)), 1.0 if rarer == clicks else -1.0)
 
 
+@inline
+def log_likelihood(counts: Counts, distance: Lanes, growth: Lanes) -> Lanes:
+    """At `distance` from the empirical logit, relative to its value there. `growth` is expm1(distance)."""
+    rate, beyond = counts.rate, maximum(distance - EXP_LIMIT, 0)  # `growth` stops there.
+    return (rate - 0.5) * distance + counts.impressions * (rate * distance - log1p(rate * growth) - beyond)
+
+
 @subroutine
 def observe(counts: Counts, mean: Lanes, variance: Lanes) -> Update:
     """Laplace's approximation, with a correction of the mean for skewness."""
@@ -60,9 +67,7 @@ def observe(counts: Counts, mean: Lanes, variance: Lanes) -> Update:
         if largest(absolute(move)) < _TOLERANCE:
             break
 
-    at = distance + shift
-    fit = surplus * at + n * (rate * at - log1p(rate * growth))
-    peak = fit + 0.5 * (gradient * move - shift * shift * precision)
+    peak = log_likelihood(counts, distance + shift, growth) + 0.5 * (gradient * move - shift * shift * precision)
     skew = curvature * (probability - 0.5) * posterior_variance * posterior_variance
     shrinkage = posterior_variance * precision
     return Update(counts.sign * (shift + move + skew) * precision, -curvature * shrinkage, peak + 0.5 * log(shrinkage))

@@ -3,7 +3,7 @@
 import math
 
 from ctronline.compiling import inline
-from ctronline.engines.base import Floats
+from ctronline.numerics.lanes import Floats
 
 Z95 = 1.959964
 
@@ -18,6 +18,15 @@ def write_band(row: Floats, column: int, mean: float, variance: float) -> None:
     """The median and 95% limits of a rate whose logit is Gaussian."""
     reach = Z95 * math.sqrt(variance)
     row[column], row[column + 1], row[column + 2] = to_rate(mean), to_rate(mean - reach), to_rate(mean + reach)
+
+
+@inline
+def write_forecast_limits(row: Floats, column: int, mean: float, variance: float, impressions: int) -> None:
+    """After `column`: the limits of the observed CTR, or with no impressions those of the click probability."""
+    for place, z in ((column + 1, -Z95), (column + 2, Z95)):
+        row[place] = (
+            observed_limit(impressions, mean, variance, z) if impressions else to_rate(mean + z * math.sqrt(variance))
+        )
 
 
 @inline

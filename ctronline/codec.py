@@ -1,0 +1,215 @@
+"""States as versioned bytes. docs/state.md describes the format."""
+
+import hashlib
+import struct
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from crc32c import crc32c
+
+from ctronline.calendar import Calendar
+from ctronline.drops.monitor import MONITOR
+from ctronline.engines.base import Engine
+from ctronline.errors import StateError
+from ctronline.events import Records
+from ctronline.notes import Notes
+from ctronline.numerics.lanes import aligned_zeros
+from ctronline.repeats import SEEN
+from ctronline.state import States
+from ctronline.window import COUNTS, MAX_LAG, NO_BUCKET, WINDOW, seed_of
+
+FORMAT_VERSION = 1
+TOO_NEW = "is from a newer ctronline. Upgrade this one."
+_MAGIC = b"CTRS"
+
+_HEADER = np.dtype(
+    [
+        ("checksum", "<u4"),  # Of all that follows in the window.
+        ("magic", "S4"),
+        ("version", "<u2"),
+        ("engine", "S10"),
+        ("interval", "S4"),
+        ("fingerprint", "<u8"),
+        ("calendar", "<u8"),  # A digest of its name and time zone.
+        ("cloud_checksum", "<u4"),
+        ("notes_bytes", "<u4"),
+        ("settled_events", "<i8"),
+        ("first_open", "<i4"),
+        ("backfilled", "<i4"),
+        ("size", "<i4"),
+        ("seen_size", "<i4"),
+        ("filling", "?"),
+    ]
+)
+_FROM_WINDOW = ("settled_events", "first_open", "backfilled", "size", "seen_size", "filling")
+_CHECKSUM = struct.Struct("<I")
+_decode_notes = msgspec.msgpack.Decoder(Notes).decode
+_NO_NOTES = Notes()
+
+
+class StoredState(NamedTuple):
+    """One ad. The parts are separate because the large one changes only when a bucket settles."""
+
+    window: bytes  # The header, COUNTS, SEEN and notes.
+    cloud: bytes  # The MONITOR and the engine's cloud. Empty until a bucket has settled.
+
+    @classmethod
+    def split(cls, joined: bytes) -> "StoredState":
+        """The reverse of `window + cloud`."""
+        boundary = int(_window_bytes(_headers([joined]))[0])
+        return cls(joined[:boundary], joined[boundary:])
+
+
+class StateCodec:
+    """Makes, reads and writes the states of one engine, lag and set of calendars."""
+
+    def __init__(self, engine: Engine, calendars: Mapping[str, Calendar], lag: int) -> None:
+        self._engine, self._lag = engine, lag
+        self._fingerprint = int.from_bytes(engine.fingerprint)
+        self._calendars = np.array([_digest(f"{name}\0{each.timezone}") for name, each in calendars.items()], np.uint64)
+
+    def new(self, ad_ids: Sequence[str], capacity: int = 0) -> States:
+        ads, windows = len(ad_ids), np.zeros(len(ad_ids), WINDOW)
+        windows["first_open"] = windows["backfilled"] = NO_BUCKET
+        if self._engine.is_random:
+            windows["seed"] = list(map(seed_of, ad_ids))
+        counts = np.zeros((ads, max(capacity, self._lag + 1)), COUNTS)
+        return States(windows, counts, aligned_zeros(ads, self._engine.cloud_size), np.zeros(ads, MONITOR))
+
+    def decode(self, ad_ids: Sequence[str], stored: Sequence[StoredState | None]) -> States:
+        """States for these ads. None stands for a new one. Raises `StateError` if any cannot be used."""
+        states, faults = self.decode_sound(ad_ids, stored)
+        for ad, fault in faults.items():
+            raise StateError(f"The state of ad {ad_ids[ad]!r} {fault}")
+        return states
+
+    def decode_sound(
+        self, ad_ids: Sequence[str], stored: Sequence[StoredState | None]
+    ) -> tuple[States, dict[int, str]]:
+        """As `decode`, but ads whose state cannot be used are left new, and returned with the reason."""
+        known = {ad: state for ad, state in enumerate(stored) if state is not None}
+        headers = _headers([state.window for state in known.values()])
+        reasons = self._find_faults(headers, list(known.values()))
+        ads = np.array(list(known), np.intp)
+        faults = {int(ads[place]): reason for place, reason in reasons.items()}
+        ads, headers = np.delete(ads, list(reasons)), np.delete(headers, list(reasons))
+
+        # A window that was stored under a larger lag shrinks when it is next advanced.
+        states = self.new(ad_ids, int(headers["size"].max(initial=0)))
+        for name in _FROM_WINDOW:
+            states.windows[name][ads] = headers[name]
+        states.windows["calendar"][ads] = (headers["calendar"][:, None] == self._calendars).argmax(axis=1)
+        states.windows["seen_start"][ads] = np.cumsum(headers["seen_size"]) - headers["seen_size"]
+        counts, monitors, clouds, seen = _rows(states.counts), _rows(states.monitors), _rows(states.clouds), []
+        for ad, (size, seen_size, notes_bytes, fingerprint) in zip(
+            ads.tolist(), headers[["size", "seen_size", "notes_bytes", "fingerprint"]].tolist(), strict=True
+        ):
+            (window, cloud), counts_end = known[ad], _HEADER.itemsize + size * COUNTS.itemsize
+            counts.write(ad, window[_HEADER.itemsize : counts_end])
+            if seen_size:
+                seen.append(window[counts_end : counts_end + seen_size * SEEN.itemsize])
+            if notes_bytes:
+                states.notes[ad] = _decode_notes(window[-notes_bytes:])
+            if cloud:
+                view = memoryview(cloud)
+                monitors.write(ad, view[: MONITOR.itemsize])
+                if fingerprint == self._fingerprint:
+                    clouds.write(ad, view[MONITOR.itemsize :])
+                else:
+                    states.clouds[ad] = self._engine.carry_over(np.frombuffer(view[MONITOR.itemsize :], "<f4"))
+                    states.windows["cloud_changed"][ad] = True
+        states.seen = np.frombuffer(bytearray().join(seen), SEEN)
+        return states, faults
+
+    def encode(self, states: States, ads: Sequence[int]) -> list[StoredState]:
+        """The bytes of these ads, each of which must have had an event accepted."""
+        windows, headers = states.windows.take(ads), np.zeros(len(ads), _HEADER)
+        counts, monitors, clouds = _rows(states.counts), _rows(states.monitors), _rows(states.clouds)
+        cloud_parts = [
+            b"".join((monitors.read(ad), clouds.read(ad))) if settled else b""
+            for ad, settled in zip(ads, windows["settled_events"].tolist(), strict=True)
+        ]
+        notes = [
+            b"" if (each := states.notes.get(ad, _NO_NOTES)) == _NO_NOTES else msgspec.msgpack.encode(each)
+            for ad in ads
+        ]
+        for name in _FROM_WINDOW:
+            headers[name] = windows[name]
+        headers[["magic", "version", "engine", "interval"]] = (
+            _MAGIC,
+            FORMAT_VERSION,
+            self._engine.name,
+            str(self._engine.interval),
+        )
+        headers["fingerprint"], headers["calendar"] = self._fingerprint, self._calendars[windows["calendar"]]
+        headers["cloud_checksum"], headers["notes_bytes"] = list(map(crc32c, cloud_parts)), list(map(len, notes))
+
+        header_rows, seen, encoded = _rows(headers), _rows(states.seen).memory, []
+        sizes = windows[["size", "seen_start", "seen_size"]].tolist()
+        for place, (ad, (size, seen_start, seen_size)) in enumerate(zip(ads, sizes, strict=True)):
+            ids = seen[seen_start * SEEN.itemsize : (seen_start + seen_size) * SEEN.itemsize]
+            header = header_rows.read(place)[_CHECKSUM.size :]
+            body = b"".join((header, counts.read(ad)[: size * COUNTS.itemsize], ids, notes[place]))
+            encoded.append(StoredState(_CHECKSUM.pack(crc32c(body)) + body, cloud_parts[place]))
+        return encoded
+
+    def _find_faults(self, headers: Records, stored: list[StoredState]) -> dict[int, str]:
+        """Kernels check no index, so nothing doubtful may pass. The first reason that applies is given."""
+        window_sums = [crc32c(state.window[_CHECKSUM.size :]) for state in stored]
+        cloud_sums = [crc32c(state.cloud) for state in stored]
+        window_bytes, cloud_bytes = (
+            np.array([(len(state.window), len(state.cloud)) for state in stored]).reshape(-1, 2).T
+        )
+        wrong_cloud = (cloud_bytes != MONITOR.itemsize + 4 * self._engine.cloud_size) & (cloud_bytes > 0)
+        tests = {
+            "is not a ctronline state.": headers["magic"] != _MAGIC,
+            TOO_NEW: headers["version"] > FORMAT_VERSION,
+            "is damaged: its checksum does not match.": (headers["checksum"] != window_sums)
+            | (headers["cloud_checksum"] != cloud_sums),
+            f"was not made with the engine '{self._engine.name}'.": headers["engine"] != self._engine.name.encode(),
+            f"was not made with the interval '{self._engine.interval}'.": headers["interval"]
+            != self._engine.interval.encode(),
+            "was made with a calendar that is now missing or has another time zone.": (
+                headers["calendar"][:, None] != self._calendars
+            ).all(axis=1),
+            "is damaged: its sizes do not add up.": (_window_bytes(headers) != window_bytes)
+            | (headers["size"] < 1)
+            | (headers["size"] > MAX_LAG + 1)
+            | (headers["seen_size"] < 0)
+            | (wrong_cloud & (headers["fingerprint"] == self._fingerprint)),
+        }
+        return {int(place): reason for reason, failed in reversed(tests.items()) for place in np.flatnonzero(failed)}
+
+
+class _Rows(NamedTuple):
+    """An array's rows as bytes, which is many times quicker than indexing it."""
+
+    memory: memoryview
+    width: int
+
+    def read(self, row: int) -> memoryview:
+        return self.memory[row * self.width : (row + 1) * self.width]
+
+    def write(self, row: int, start_of_row: bytes | memoryview) -> None:
+        self.memory[row * self.width : row * self.width + len(start_of_row)] = start_of_row
+
+
+def _rows(array: Records) -> _Rows:
+    return _Rows(array.reshape(-1).view(np.uint8).data, array[:1].nbytes)
+
+
+def _headers(windows: Sequence[bytes]) -> Records:
+    return np.frombuffer(
+        b"".join(window[: _HEADER.itemsize].ljust(_HEADER.itemsize, b"\0") for window in windows), _HEADER
+    )
+
+
+def _window_bytes(headers: Records) -> Records:
+    records = headers["size"].astype(np.int64) * COUNTS.itemsize + headers["seen_size"].astype(np.int64) * SEEN.itemsize
+    return np.asarray(_HEADER.itemsize + records + headers["notes_bytes"])
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])

@@ -1,0 +1,1 @@
+"""Vector arithmetic and binomial mathematics, shared by the engines and the drop watch."""

@@ -1,0 +1,175 @@
+"""The mixture filter as docs/model.md states it, in plain float64 NumPy.
+
+It shares no arithmetic with the kernel: dense matrices, one transition a bucket, three separate branches, modes by
+bisection, and smoothing by appending past logits to the state.
+"""
+
+from types import SimpleNamespace
+
+import numpy as np
+from msgspec.structs import asdict
+from scipy.special import expit, log_expit, logsumexp, softmax
+
+from ctronline.engines.mixture import design
+
+LEVEL, SLOPE, WOBBLE, ELASTICITY = range(4)
+
+
+def laplace(n, y, mean, variance):
+    """Posterior mean and variance of a logit, and the log evidence."""
+    low, high = np.full_like(mean, -80.0), np.full_like(mean, 80.0)
+    for _ in range(55):
+        mode = (low + high) / 2
+        rising = y * expit(-mode) - (n - y) * expit(mode) > (mode - mean) / variance
+        low, high = np.where(rising, mode, low), np.where(rising, high, mode)
+    curvature = n * expit(mode) * expit(-mode)
+    posterior = 1 / (curvature + 1 / variance)
+    fit = y * log_expit(mode) + (n - y) * log_expit(-mode) - (mode - mean) ** 2 / (2 * variance)
+    skew = curvature * (expit(mode) - 0.5) * posterior**2
+    return mode + skew, posterior, fit + np.log(posterior / variance) / 2
+
+
+def merge(weights, means, covariances):
+    """Moments of a mixture along the first axis."""
+    mean = (weights[..., None] * means).sum(axis=0)
+    offsets = means - mean
+    return mean, (weights[..., None, None] * (covariances + offsets[..., :, None] * offsets[..., None, :])).sum(axis=0)
+
+
+def branch_update(n, y, mean, covariance, seen, offset, branches):
+    """`branches` are (probability, added covariance of the state, variance of the bucket's own noise)."""
+    evidence, means, covariances, scores = [], [], [], []
+    for probability, added, noise in branches:
+        link = (covariance + added) @ seen
+        centre, spread = mean @ seen + offset, link @ seen + noise
+        after, variance, log_evidence = laplace(n, y, centre, spread)
+        evidence.append(log_evidence + np.log(probability))
+        means.append(mean + link * ((after - centre) / spread)[:, None])
+        shrink = (spread - variance) / spread**2
+        covariances.append(covariance + added - link[:, :, None] * link[:, None, :] * shrink[:, None, None])
+        scores.append(((after - centre) ** 2 + variance) / spread - 1)
+    return (
+        *merge(softmax(evidence, axis=0), np.array(means), np.array(covariances)),
+        logsumexp(evidence, axis=0),
+        scores[0],
+    )
+
+
+class Volume:
+    def __init__(self, per_day):
+        self.memory, self.seen, self.usual, self.visits = 4 if per_day == 1 else per_day, 0, np.zeros(48), np.zeros(48)
+
+    def surprise(self, n, slot):
+        excess = np.log(n + 5) - self.usual[slot]
+        if not self.seen:
+            self.slow = self.fast = excess
+        self.seen += 1
+        surprise = excess - self.fast
+        self.fast += 0.6 * surprise
+        self.slow += (excess - self.slow) / min(self.seen, self.memory)
+        self.usual[slot] += max(1 / (self.visits[slot] + 1.5), 0.1) * (excess - self.slow)
+        self.visits[slot] += 1
+        return np.clip(surprise, -3, 3)
+
+
+class Filter:
+    def __init__(self, model):
+        given = [asdict(particle) for particle in model.particles]
+        self.s = s = SimpleNamespace(**{name: np.array([each[name] for each in given]) for name in given[0]})
+        self.per_day, self.regressors = model.interval.per_day, design.regressors(model.interval)
+        self.volume, self.volume_slots = Volume(self.per_day), design.volume_slots(model.interval)
+        self.size, one = self.regressors.shape[1], np.ones(16)
+        slope = np.minimum(s.slope_noise / np.sqrt(1 - s.damping**2), 0.01 / self.per_day)
+        hours = [s.hour_prior / k for k in (1, 1, 2, 2, 3, 3, 4, 4, 1, 1)] if self.per_day > 1 else []
+        deviations = [model.level_deviation * one, slope, s.wobble, s.elasticity_prior, s.weekend_prior]
+        self.prior_variance = np.array(deviations + [s.weekday_prior] * 5 + hours).T ** 2
+        self.mean = np.array(
+            [model.level * one, 0 * one, 0 * one, -s.elasticity_prior / 2, *np.outer(model.calendar, one)]
+        ).T
+        self.covariance = self.prior_variance[:, :, None] * np.eye(self.size)
+        self.log_weight = self.log_prior = np.log(s.weight)
+        self.log_scale, self.bucket, self.carried = np.zeros(16), None, 0.0
+
+    @property
+    def weight(self):
+        return softmax(self.log_weight)
+
+    def predicted(self, bucket, carried=0.0):
+        if self.bucket is None:
+            return self.mean, self.covariance
+        s, gap, scale, width = self.s, bucket - self.bucket, np.exp(self.log_scale), self.mean.shape[1]
+        step, carry = np.tile(np.eye(width), (16, 1, 1)), np.eye(width)
+        step[:, LEVEL, SLOPE], step[:, SLOPE, SLOPE], step[:, WOBBLE, WOBBLE] = 1, s.damping, s.persistence
+        carry[LEVEL, ELASTICITY] = carried
+        transition, noise = carry, np.zeros((16, width, width))
+        for _ in range(gap):
+            transition, noise = step @ transition, step @ noise @ step.mT
+            noise[:, LEVEL, LEVEL] += scale * s.level_noise**2
+            noise[:, SLOPE, SLOPE] += s.slope_noise**2
+            noise[:, WOBBLE, WOBBLE] += scale * s.wobble**2 * (1 - s.persistence**2)
+        noise[:, LEVEL, LEVEL] += (carried * s.surprise_drift) ** 2 + (
+            gap - 1
+        ) * s.shock_rate * s.jump_share * s.shock_size**2
+        covariance = transition @ self.covariance @ transition.mT
+        noise[:, :2, :2] *= np.clip((4 - covariance[:, 0, 0]) / np.maximum(noise[:, 0, 0], 1e-6), 0, 1)[:, None, None]
+        for effect in range(ELASTICITY, self.size):
+            lost = np.maximum(self.prior_variance[:, effect] - covariance[:, effect, effect], 0)
+            noise[:, effect, effect] = np.minimum(gap * s.effect_drift, 1) * lost
+        return np.einsum("pij,pj->pi", transition, self.mean), covariance + noise
+
+    def seen(self, slot, surprise=0.0):
+        seen = np.zeros(self.mean.shape[1])
+        seen[: self.size], seen[ELASTICITY] = self.regressors[slot], surprise
+        return seen
+
+    def forecast(self, mean, covariance, slot, surprise=0.0):
+        seen = self.seen(slot, surprise)
+        noise = np.exp(self.log_scale) * self.s.noise**2 + (surprise * self.s.surprise_noise) ** 2
+        return SimpleNamespace(
+            weight=self.weight, mean=mean @ seen, variance=covariance @ seen @ seen + noise, noise=noise
+        )
+
+    def step(self, bucket, slot, n, y):
+        """Returns the forecast that was made for the bucket."""
+        s, forgetting = self.s, 0.02 / self.per_day
+        mean, covariance = self.predicted(bucket, self.carried)
+        surprise = self.volume.surprise(n, self.volume_slots[slot])
+        expected = self.forecast(mean, covariance, slot, surprise)
+        expected.state, expected.covariance, expected.surprise, expected.carried = (
+            mean,
+            covariance,
+            surprise,
+            self.carried,
+        )
+        expected.scale = np.exp(self.log_scale)
+        jump = np.zeros_like(covariance)
+        jump[:, LEVEL, LEVEL] = s.shock_size**2
+        branches = [
+            (1 - s.shock_rate, 0, expected.noise),
+            (s.shock_rate * (1 - s.jump_share), 0, expected.noise + s.shock_size**2),
+            (s.shock_rate * s.jump_share, jump, expected.noise),
+        ]
+        self.mean, self.covariance, evidence, score = branch_update(
+            n, min(y, n), mean, covariance, self.seen(slot, surprise), 0, branches
+        )
+        self.log_scale = np.clip((1 - forgetting) * (self.log_scale + s.adaptation * np.minimum(score, 4)), -3, 3)
+        log_weight = (1 - forgetting) * self.log_weight + forgetting * self.log_prior + evidence
+        self.log_weight = np.maximum(log_weight - log_weight.max(), -12)
+        self.bucket, self.carried = bucket, 0.6 * surprise
+        return expected
+
+    def remember(self, slot):
+        """Append this bucket's underlying logit to the state."""
+        extend = np.vstack([np.eye(self.mean.shape[1]), self.seen(slot)])
+        self.mean, self.covariance = self.mean @ extend.T, extend @ self.covariance @ extend.T
+
+    def forget_oldest(self):
+        """Drop the oldest appended logit, and return its mean and variance."""
+        moments = self.moments(self.size)
+        self.mean = np.delete(self.mean, self.size, 1)
+        self.covariance = np.delete(np.delete(self.covariance, self.size, 1), self.size, 2)
+        return moments
+
+    def moments(self, index):
+        mean, covariance = merge(self.weight, self.mean, self.covariance)
+        return mean[index], covariance[index, index]
