@@ -5,6 +5,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from ctronline.drops.reports import IncidentReport
+
 MAX_MESSAGE_BYTES = 4 << 20
 MAX_EVENTS_IN_MESSAGE = 20_000
 MAX_REJECTED_BYTES = 512 << 10  # Their base64 still fits in a topic with Kafka's default limit.
@@ -65,4 +67,4 @@ class Rejection(msgspec.Struct, forbid_unknown_fields=True):
     preview: Annotated[str, Meta(description="The start of `original`, as text.")]
 
 
-TOPICS = {"events": Event | list[Event], "estimates": Estimate, "rejected": Rejection}
+TOPICS = {"events": Event | list[Event], "estimates": Estimate, "alerts": IncidentReport, "rejected": Rejection}

@@ -1,17 +1,29 @@
 """A worker's Prometheus metrics. No label takes an unbounded set of values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+import msgspec
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 
-from ctronline.estimator import Estimator
 from ctronline.events import Outcome
 from ctronline.timestamps import TimeKind
-from ctrstream.pipeline import Batch, Result
+from ctrstream.pipeline import Batch
 from ctrstream.stores.redis import Traffic
+from ctrstream.stores.view import RedisView
+from ctrstream.update import Update
 
 _STAGE_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_WATCHED_FIELDS = (
+    "ctr",
+    "ctr_low",
+    "ctr_high",
+    "trend_ctr",
+    "impressions",
+    "clicks",
+    "drop_probability",
+    "incident_open",
+)
 _BAND_MEMORY = 10_000  # Buckets.
 
 
@@ -37,6 +49,12 @@ class Metrics:
         self.state_traffic = counter("state_io_bytes", "State read from and written to Redis.", "direction")
         self.rewinds = counter("rewinds", "Times the worker found its place again from Redis.")
         self.failures = counter("failures", "Steps that failed because Kafka or Redis did.")
+        self.collapsed = counter("collapsed_rows", "Rows for which the bootstrap engine's cloud had collapsed.")
+        self.announcements = counter("incident_announcements", "Messages sent to the alerts topic.", "status")
+        self.deliveries = counter("alertmanager_posts", "Requests to Alertmanager.", "result")
+        self.ads = gauge("ads", "Ads in Redis.", "activity")
+        self.open_incidents = gauge("open_incidents", "Incidents that are open.", "scope")
+        self.watched = gauge("watched_ad", "The newest complete row of each ad on the watch list.", "ad_id", "field")
         self.stages = Histogram(
             "ctronline_stage_seconds",
             "Time a batch spends in each stage.",
@@ -46,43 +64,60 @@ class Metrics:
         )
         for outcome in Outcome:
             self.events.labels(outcome.name.lower())
+        for result in ("delivered", "failed"):
+            self.deliveries.labels(result)
         self.inside_band.set(float("nan"))
         self._newest = self._judged = self._inside = 0.0
 
-    def record(self, estimator: Estimator, batch: Batch, result: Result) -> None:
-        for outcome, count in enumerate(np.bincount(batch.events["outcome"])):
-            self.events.labels(Outcome(outcome).name.lower()).inc(count)
-        self.rows.inc(result.rows.height)
-        for stage, seconds in result.seconds.items():
+    def record(self, batch: Batch, update: Update, traffic: Traffic) -> None:
+        for outcome, count in enumerate(np.bincount(batch.events["outcome"]).tolist()):
+            if count:
+                self.events.labels(Outcome(outcome).name.lower()).inc(count)
+        self.rows.inc(len(update.advance.steps))
+        self.collapsed.inc(update.advance.collapsed)
+        for stage, seconds in batch.seconds.items():
             self.stages.labels(stage).observe(seconds)
-        self._record_newest(estimator, batch)
-        self._record_bands(result)
-
-    def record_state(self, traffic: Traffic) -> None:
         self.state_traffic.labels("read").inc(traffic.read)
         self.state_traffic.labels("written").inc(traffic.written)
         if traffic.states:
             self.state_size.set(traffic.state_bytes / traffic.states)
+        self._record_newest(batch, update)
+        self._record_bands(update)
+
+    def record_fleet(self, view: RedisView | None, watched: Sequence[str]) -> None:
+        """Only one worker has a view, so that sums over workers count nothing twice."""
+        census, rows = (view.census(), view.feed("row", watched)) if view else (None, [])
+        open_for = {report.ad_id for report in view.incidents_of(watched)} if view else set()
+        for gauge in (self.ads, self.open_incidents, self.watched):
+            gauge.clear()
+        if census:
+            self.ads.labels("active").set(census.active)
+            self.ads.labels("silent").set(census.ads - census.active)
+            self.open_incidents.labels("fleet").set(census.open_incidents)
+        for row in map(msgspec.json.decode, filter(None, rows)):
+            row["incident_open"] = row["ad_id"] in open_for
+            for name in _WATCHED_FIELDS:
+                self.watched.labels(row["ad_id"], name).set(row[name])
 
     def record_lag(self, lag: Mapping[int, int]) -> None:
         self.lag.clear()  # Partitions that went to another worker must not linger.
         for partition, records in lag.items():
             self.lag.labels(partition).set(records)
 
-    def _record_newest(self, estimator: Estimator, batch: Batch) -> None:
+    def _record_newest(self, batch: Batch, update: Update) -> None:
         accepted = np.flatnonzero(batch.events["outcome"] == Outcome.ACCEPTED)
         if len(accepted):
             event = batch.events[accepted[batch.events["time"][accepted].argmax()]]
             seconds = event["time"] / 1000
             if event["time_kind"] != TimeKind.INSTANT:
-                calendar = list(estimator.calendars.values())[max(event["calendar"], 0)]
-                offset = calendar.start(estimator.interval, int(event["bucket"])).utcoffset()
+                calendar = update.estimator.calendars.all[update.states.windows["calendar"][event["ad"]]]
+                offset = calendar.start(update.estimator.interval, int(event["bucket"])).utcoffset()
                 seconds -= offset.total_seconds() if offset else 0
             self._newest = max(self._newest, seconds)
             self.newest_event.set(self._newest)
 
-    def _record_bands(self, result: Result) -> None:
-        if len(inside := result.inside_band()):
+    def _record_bands(self, update: Update) -> None:
+        if len(inside := update.inside_band()):
             self.buckets.labels("inside").inc(inside.sum())
             self.buckets.labels("outside").inc((~inside).sum())
             kept = np.exp(-len(inside) / _BAND_MEMORY)

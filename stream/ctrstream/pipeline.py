@@ -1,26 +1,34 @@
 """The one pipeline. `worker` plugs Kafka and Redis into it; `run` and `demo` plug in a file or the simulator."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from ctronline.estimator import Estimator
-from ctronline.events import EVENT, Records
-from ctronline.frames import rows_frame
+from ctronline.drops.ledger import fall_silent
+from ctronline.estimator import Estimator, Want
+from ctronline.events import Records, blank_events
 from ctronline.state import States
+from ctrstream.update import Update
 
 
 @dataclass(kw_only=True)
 class Batch:
     ad_ids: pl.Series
-    events: Records  # EVENT. The pipeline writes each one's outcome.
-    finish: bool = False  # Whether these ads end here, so that their unsettled rows should be smoothed now.
+    events: Records = field(default_factory=lambda: blank_events(0))  # EVENT. The pipeline writes each one's outcome.
+    labels: Sequence[dict[str, str]] = ()
+    finish: bool = False  # These ads end here, so their unsettled rows should be smoothed now.
+    silent: bool = False  # They have sent nothing for long, which also ends their incidents.
+    seconds: dict[str, float] = field(default_factory=dict)  # Spent in each stage.
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[stage] = time.perf_counter() - started
 
 
 AnyBatch = TypeVar("AnyBatch", bound=Batch, contravariant=True)
@@ -30,32 +38,13 @@ class Store(Protocol[AnyBatch]):
     def load(self, batch: AnyBatch) -> States:
         """The states of the batch's ads. Events that they already include are marked SKIPPED."""
 
-    def save(self, batch: AnyBatch, states: States) -> None:
-        """Keep the states that changed. Events whose effect could not be kept are marked SKIPPED."""
+    def save(self, batch: AnyBatch, update: Update) -> None:
+        """Keep what changed. Events whose effect could not be kept are marked SKIPPED."""
 
 
 class Sink(Protocol[AnyBatch]):
-    def emit(self, batch: AnyBatch, rows: pl.DataFrame) -> None:
+    def emit(self, batch: AnyBatch, update: Update) -> None:
         """Returns once the rows, and the batch's rejected events, are safe."""
-
-
-@dataclass
-class Result:
-    rows: pl.DataFrame = field(default_factory=pl.DataFrame)
-    seconds: dict[str, float] = field(default_factory=dict)
-
-    @contextmanager
-    def timing(self, stage: str) -> Iterator[None]:
-        started = time.perf_counter()
-        yield
-        self.seconds[stage] = time.perf_counter() - started
-
-    def inside_band(self) -> NDArray[np.bool_]:
-        """For each row that has just been smoothed and had impressions, whether its CTR was as expected."""
-        observed = (pl.min_horizontal("clicks", "impressions") / pl.col("impressions")).cast(pl.Float32)
-        inside = observed.is_between("expected_low", "expected_high")
-        judged = pl.col("smoothed_ctr").is_not_null() & (pl.col("impressions") > 0)
-        return self.rows.select(inside.filter(judged)).to_series().to_numpy()
 
 
 @dataclass(frozen=True)
@@ -63,22 +52,27 @@ class Pipeline(Generic[AnyBatch]):
     estimator: Estimator
     store: Store[AnyBatch]
     sink: Sink[AnyBatch]
+    want: Want = Want()
 
-    def process(self, batch: AnyBatch) -> Result:
+    def process(self, batch: AnyBatch) -> Update:
         """Emit, and only then save: a crash in between repeats rows, which is harmless, but never loses one."""
-        result = Result()
-        with result.timing("load"):
+        with batch.timing("load"):
             states = self.store.load(batch)
-        with result.timing("advance"):
-            rows = self.estimator.advance(states, batch.events, finish=batch.finish)
-            result.rows = rows_frame(self.estimator, batch.ad_ids, rows)
-        with result.timing("emit"):
-            self.sink.emit(batch, result.rows)
-        with result.timing("save"):
-            self.store.save(batch, states)
-        return result
+        with batch.timing("advance"):
+            want = self.want._replace(finish=batch.finish or batch.silent)
+            advance = self.estimator.advance(states, batch.events, want, batch.labels)
+            if batch.silent:
+                for ad, notes in states.notes.items():
+                    ended, notes.incidents = fall_silent(notes.incidents, states.accepted_events(ad))
+                    advance.announcements += [(ad, incident) for incident in ended]
+            update = Update(self.estimator, batch.ad_ids, states, advance)
+        with batch.timing("emit"):
+            self.sink.emit(batch, update)
+        with batch.timing("save"):
+            self.store.save(batch, update)
+        return update
 
 
 def load_kernels(estimator: Estimator) -> None:
     """Compile the kernels, or load them from the cache, before anyone is waiting for them."""
-    estimator.advance(estimator.codec.new(0), np.empty(0, EVENT))
+    estimator.advance(estimator.codec.new([]), blank_events(0))

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from typing import Protocol
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from ctronline.events import NO_CALENDAR, Outcome
+from ctronline.events import NO_CALENDAR, NO_LABELS, Outcome
 from ctronline.timestamps import TimeKind
 from ctrstream import brokers
+from ctrstream.assembly import calendar_names
+from ctrstream.brokers.base import Producer
 from ctrstream.messages import Event
 from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
@@ -18,49 +19,60 @@ from ctrstream.settings import Settings
 _MESSAGES_IN_FLIGHT = 20_000
 
 
-class Publish(Protocol):
-    def __call__(self, batch: Batch) -> int:
-        """Send the usable events, one a message and keyed by ad. Returns how many, once Kafka has them."""
+class Publisher:
+    """Events without an id of their own get `source` and a running number, so that sending them again counts none."""
+
+    def __init__(self, producer: Producer, settings: Settings, source: str) -> None:
+        self._producer, self._settings, self._source = producer, settings, source
+        self.sent = 0
+
+    def send(self, batch: Batch, event_ids: pl.Series | None = None) -> None:
+        """One event a message, keyed by ad. Returns once Kafka has them."""
+        for start in range(0, len(batch.events), _MESSAGES_IN_FLIGHT):
+            events = self._as_events(batch, slice(start, start + _MESSAGES_IN_FLIGHT), event_ids)
+            keys = [str(event.ad_id).encode() for event in events]
+            self._producer.send(self._settings.topic("events"), keys, list(map(msgspec.json.encode, events)))
+            self._producer.flush()
+            self.sent += len(events)
+
+    def _as_events(self, batch: Batch, part: slice, event_ids: pl.Series | None) -> list[Event]:
+        """Each states its mode, so that the worker's default cannot change its meaning."""
+        events = batch.events[part]
+        columns = pl.DataFrame({name: np.ascontiguousarray(events[name]) for name in events.dtype.names or ()})
+        moment, kind, has_id = pl.col("time").cast(pl.Datetime("ms")), pl.col("time_kind"), pl.col("key") != 0
+        zone = pl.when(kind == int(TimeKind.INSTANT)).then(pl.lit("Z")).otherwise(pl.lit(""))
+        fields = columns.select(
+            ad_id=batch.ad_ids.gather(events["ad"]),
+            timestamp=pl.when(kind == int(TimeKind.DATE))
+            .then(moment.dt.date().cast(pl.String))
+            .otherwise(moment.dt.strftime("%Y-%m-%dT%H:%M:%S%.f") + zone),
+            impressions=pl.when("has_impressions").then("impressions"),
+            clicks=pl.when("has_clicks").then("clicks"),
+            mode=pl.when("replace").then(pl.lit("replace")).otherwise(pl.lit("add")),
+            calendar=_choose(pl.col("calendar"), calendar_names(self._settings)),
+            event_id=pl.when(has_id)
+            .then(pl.lit(None if event_ids is None else event_ids[part]))
+            .otherwise(pl.lit(self._source)),
+            sequence=pl.when(~has_id)
+            .then(self.sent + 1 + pl.int_range(pl.len()))
+            .when(pl.col("sequence") > 0)
+            .then("sequence"),
+            labels="labels",
+        ).filter(columns["outcome"] == int(Outcome.ACCEPTED))
+        messages = msgspec.convert(fields.drop("labels").to_dicts(), list[Event])
+        for message, index in zip(messages, fields["labels"].to_list(), strict=True):
+            if index != NO_LABELS:
+                message.labels = msgspec.Raw(msgspec.json.encode(batch.labels[index]))
+        return messages
 
 
 @contextmanager
-def publisher(settings: Settings, calendar_names: Sequence[str]) -> Iterator[Publish]:
-    topic = settings.topic("events")
+def publisher(settings: Settings, source: str) -> Iterator[Publisher]:
     with ExitStack() as resources:
         broker = resources.enter_context(closing(brokers.connect(settings)))
-        broker.create_topics([topic])
-        producer = resources.enter_context(closing(broker.producer()))
-
-        def publish(batch: Batch) -> int:
-            events = _as_messages(batch, calendar_names)
-            for start in range(0, len(events), _MESSAGES_IN_FLIGHT):
-                part = events[start : start + _MESSAGES_IN_FLIGHT]
-                producer.send(
-                    topic, [str(event.ad_id).encode() for event in part], list(map(msgspec.json.encode, part))
-                )
-                producer.flush()
-            return len(events)
-
-        yield publish
+        broker.create_topics([settings.topic("events")])
+        yield Publisher(resources.enter_context(closing(broker.producer())), settings, source)
 
 
-def _as_messages(batch: Batch, calendar_names: Sequence[str]) -> list[Event]:
-    """Each states its mode, so that the worker's default cannot change its meaning."""
-    events = batch.events.compress(batch.events["outcome"] == Outcome.ACCEPTED)
-    columns = pl.DataFrame({name: np.ascontiguousarray(events[name]) for name in events.dtype.names or ()})
-    moment, kind = pl.col("time").cast(pl.Datetime("ms")), pl.col("time_kind")
-    zone = pl.when(kind == int(TimeKind.INSTANT)).then(pl.lit("Z")).otherwise(pl.lit(""))
-    fields = columns.select(
-        ad_id=batch.ad_ids.gather(events["ad"]),
-        timestamp=pl.when(kind == int(TimeKind.DATE))
-        .then(moment.dt.date().cast(pl.String))
-        .otherwise(moment.dt.strftime("%Y-%m-%dT%H:%M:%S%.f") + zone),
-        impressions=pl.when("has_impressions").then("impressions"),
-        clicks=pl.when("has_clicks").then("clicks"),
-        type=None,
-        mode=pl.when("replace").then(pl.lit("replace")).otherwise(pl.lit("add")),
-        calendar=pl.col("calendar").replace_strict(
-            {NO_CALENDAR: None, **dict(enumerate(calendar_names))}, return_dtype=pl.String
-        ),
-    )
-    return [Event(*row) for row in fields.iter_rows()]
+def _choose(indices: pl.Expr, names: Sequence[str]) -> pl.Expr:
+    return indices.replace_strict({NO_CALENDAR: None, **dict(enumerate(names))}, return_dtype=pl.String)

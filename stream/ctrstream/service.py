@@ -5,8 +5,12 @@ import signal
 import threading
 from contextlib import ExitStack, closing
 
-from ctrstream import brokers
+from ctronline.estimator import Want
+from ctrstream import brokers, outlook
+from ctrstream.alerts.outbox import Outbox
+from ctrstream.alerts.pager import Pager
 from ctrstream.assembly import make_estimator
+from ctrstream.chores import Chores
 from ctrstream.health import Health, serve_health
 from ctrstream.logs import log
 from ctrstream.metrics import Metrics
@@ -14,10 +18,11 @@ from ctrstream.pipeline import Pipeline, load_kernels
 from ctrstream.settings import Settings
 from ctrstream.sinks.kafka import TopicSink
 from ctrstream.sources.kafka import TopicSource
-from ctrstream.stores.connection import connect_redis
-from ctrstream.stores.keys import keys_of
-from ctrstream.stores.layout import claim_layout
-from ctrstream.stores.redis import RedisStore
+from ctrstream.stores.layout import claim_layout, layout_of, require_no_eviction
+from ctrstream.stores.opening import open_redis
+from ctrstream.stores.positioned import PositionedStore
+from ctrstream.stores.view import RedisView
+from ctrstream.sweeping import Sweeper
 from ctrstream.worker import Worker
 
 _STALL_TIMEOUTS = 4  # A step may wait for Kafka or Redis several times and still be making progress.
@@ -30,14 +35,20 @@ def run_worker(settings: Settings) -> None:
         signal.signal(number, lambda *_: stop.set())
     with ExitStack() as resources:
         worker = assemble_worker(settings, resources)
+        chores = worker.chores
+        if settings.alertmanager:
+            pager = Pager(settings, RedisView(chores.redis, chores.keys), worker.metrics)
+            threading.Thread(target=pager.run, args=(stop, lambda: chores.is_leader), name="pager", daemon=True).start()
         gc.freeze()  # Otherwise each collection walks all of numba's objects.
+        gc.set_threshold(100_000)  # A batch makes many objects and no garbage cycles to speak of.
         worker.run(stop)
     log.info("Stopped")
 
 
 def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
-    estimator, keys = make_estimator(settings, threads=1), keys_of(settings)
-    metrics, health = Metrics(), Health(_STALL_TIMEOUTS * settings.timeout + 2 * settings.session_timeout)
+    estimator, metrics = make_estimator(settings), Metrics()
+    estimator.threads = 1  # More cores are used by more workers.
+    health = Health(_STALL_TIMEOUTS * settings.timeout + 2 * settings.session_timeout)
     server = resources.enter_context(
         serve_health(settings.metrics_host, settings.metrics_port, health, metrics.registry)
     )
@@ -46,14 +57,17 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
         "Starting", extra={"interval": settings.interval, "lag": estimator.lag, "metrics_port": server.server_port}
     )
 
-    redis = resources.enter_context(closing(connect_redis(settings)))
-    claim_layout(redis, keys, estimator)
+    redis, keys = resources.enter_context(open_redis(settings))
+    require_no_eviction(redis)
+    claim_layout(redis, keys, layout := layout_of(estimator, keys))
     broker = resources.enter_context(closing(brokers.connect(settings)))
     broker.create_topics([settings.topic(kind) for kind in ("events", "estimates", "alerts", "rejected")])
     load_kernels(estimator)  # Before joining the group, which would wait for us.
     health.progress()
 
-    store = RedisStore(redis, keys, estimator.codec)
-    sink = TopicSink(resources.enter_context(closing(broker.producer())), settings)
-    source = TopicSource(resources.enter_context(closing(broker.consumer())), settings, list(estimator.calendars))
-    return Worker(settings, broker, source, store, Pipeline(estimator, store, sink), metrics, health)
+    producer, store = resources.enter_context(closing(broker.producer())), PositionedStore(redis, keys, estimator.codec)
+    sink, outbox = TopicSink(producer, settings), Outbox(redis, keys, producer, settings.topic("alerts"))
+    chores = Chores(settings, redis, keys, layout, outbox, Sweeper(settings, estimator, redis, keys, sink), metrics)
+    source = TopicSource(resources.enter_context(closing(broker.consumer())), settings, estimator)
+    pipeline = Pipeline(estimator, store, sink, Want(outlook=outlook.BUCKETS[settings.interval]))
+    return Worker(broker, source, store, pipeline, chores, metrics, health)

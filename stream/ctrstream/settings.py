@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -44,6 +44,33 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         Annotated[int, Meta(ge=0)] | None,
         _about("model", "Buckets that smoothing waits for and events may be late: 28 for days, 72 for hours."),
     ] = None
+    engine: Annotated[
+        Literal["mixture", "bootstrap"], _about("model", "The default filter, or the reference method's (days only).")
+    ] = "mixture"
+    model: Annotated[str, _about("model", "A model file from `ctronline fit`. It brings its engine with it.")] = ""
+    particles: Annotated[int | None, _about("model", "Of the bootstrap engine. Default: 10,000.")] = None
+    sigma_v: Annotated[float | None, _about("model", "Its daily noise. Default: 0.1.")] = None
+    sigma_delta: Annotated[float | None, _about("model", "Its trend noise. Default: exp(-5).")] = None
+    sigma_epsilon: Annotated[float | None, _about("model", "Its weekday noise. Default: exp(-7).")] = None
+
+    min_drop: Annotated[float, _about("alerts", "The least fall in CTR worth an incident.", ge=0.05, le=0.99)] = 0.25
+    min_lost_clicks: Annotated[float, _about("alerts", "The fewest lost clicks worth one.", ge=0, le=1e15)] = 20.0
+    alertmanager: Annotated[tuple[str, ...], _about("worker", "URLs of its instances, separated by commas.")] = ()
+    alert_refresh: Annotated[float, _about("worker", "Seconds between refreshes of open alerts.", ge=0.5, le=3600)] = (
+        60.0
+    )
+    watch_ads: Annotated[
+        tuple[str, ...], _about("worker", "Up to 100 ads that get gauges, separated by commas.", max_length=100)
+    ] = ()
+    silence: Annotated[
+        float,
+        _about("worker", "Seconds without events until an ad is silent. Default: 4 days, or 25 hours.", ge=0, le=1e9),
+    ] = 0.0
+    retention_days: Annotated[float, _about("worker", "Days that a silent ad's state is kept.", gt=0, le=1e6)] = 400.0
+
+    remembered_ids: Annotated[
+        int, _about("events", "How many of each ad's event ids are remembered.", ge=1, le=100_000)
+    ] = 10_000
     mode: Annotated[
         Literal["add", "replace"], _about("events", "Whether events that state no mode add to a bucket or restate it.")
     ] = "add"
@@ -76,13 +103,16 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     kafka_password: Annotated[str, _about("kafka", "SASL password.", flag=False)] = ""
 
     redis: Annotated[str, _about("redis", "redis:// or rediss:// URL.")] = "redis://127.0.0.1:6379"
+    redis_sentinels: Annotated[
+        tuple[str, ...], _about("redis", "HOST:PORT of each Sentinel. The URL's host is then the master's name.")
+    ] = ()
     redis_password: Annotated[str, _about("redis", "Password, if the URL has none.", flag=False)] = ""
     redis_prefix: Annotated[str, _about("redis", "Start of every key. Default: PREFIX.", pattern=f"^$|{_NAME}")] = ""
     redis_groups: Annotated[
         int, _about("redis", "Groups that ads hash into, each in one slot. Fixed at first start.", ge=1, le=4096)
     ] = 32
 
-    batch_size: Annotated[int, _about("worker", "Most messages in a batch.", ge=1, le=100_000)] = 5000
+    batch_size: Annotated[int, _about("worker", "Most messages in a batch.", ge=1, le=100_000)] = 20_000
     session_timeout: Annotated[
         float, _about("worker", "Seconds before a dead worker's partitions go to another.", ge=1, le=300)
     ] = 10.0
@@ -96,6 +126,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
 
     def __rich_repr__(self) -> list[Any]:
         return []
+
+    @classmethod
+    def names_in(cls, *sections: str) -> list[str]:
+        return [name for name, kind in cls.__annotations__.items() if get_args(kind)[-1].extra["section"] in sections]
 
     def topic(self, kind: Literal["events", "estimates", "alerts", "rejected"]) -> str:
         return getattr(self, f"{kind}_topic") or f"{self.prefix}.{kind}"

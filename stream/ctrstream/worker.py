@@ -2,33 +2,37 @@
 
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ctrstream.brokers.base import Bounds, Broker, Message
-from ctrstream.errors import PositionError, UnavailableError
+from ctrstream.brokers.base import Broker, Message
+from ctrstream.chores import Chores
+from ctrstream.errors import UnavailableError
 from ctrstream.health import Health
 from ctrstream.logs import log
 from ctrstream.metrics import Metrics
 from ctrstream.pipeline import Pipeline
-from ctrstream.settings import Settings
 from ctrstream.sources.kafka import TopicBatch, TopicSource
-from ctrstream.stores.redis import NOWHERE, RedisStore
+from ctrstream.stores.positioned import PositionedStore
+from ctrstream.stores.positions import resume_offset
 
 _POLL_SECONDS = 0.25
 _CHECKPOINT_SECONDS = 1.0
 _RETRY_SECONDS = 1.0
+_CAUGHT_UP_SECONDS = 600
 
 
 @dataclass
 class Worker:
-    settings: Settings
     broker: Broker
     source: TopicSource
-    store: RedisStore
+    store: PositionedStore
     pipeline: Pipeline[TopicBatch]
+    chores: Chores
     metrics: Metrics
     health: Health
     _next_offsets: dict[int, int] = field(default_factory=dict)
+    _read_until: dict[int, float] = field(default_factory=dict)  # The time of each partition's last record.
     _checkpoint_due: float = 0.0
 
     def run(self, stop: threading.Event) -> None:
@@ -42,64 +46,62 @@ class Worker:
                 self.store.in_step = self.health.ready = False
                 stop.wait(_RETRY_SECONDS)
         if self.store.in_step:
-            self._checkpoint()
+            with suppress(UnavailableError):  # Only saves the next owner some reading.
+                self._checkpoint()
 
     def _step(self) -> None:
-        """Emit and wait for acknowledgement, then save, then commit. Redis, not Kafka, says where to resume."""
+        """Emit and wait for acknowledgement, then save, then announce and commit. Redis says where to resume."""
         messages = self.source.poll(_POLL_SECONDS)
-        if messages is None or not self.store.in_step:
+        if messages is None or not self.store.in_step or (messages and self._topic_was_replaced()):
             self._rewind()
         elif messages:
             self._process(messages)
         if self.store.in_step and time.monotonic() >= self._checkpoint_due:
-            self._checkpoint()
+            self.store.in_step = not self._topic_was_replaced()
+            if self.store.in_step:
+                caught_up = self._checkpoint()
+                self.chores.do_if_due(caught_up and self.store.in_step)
         self.health.ready = self.source.consumer.joined
         if self.health.ready:
             self.health.progress()
 
     def _process(self, messages: list[Message]) -> None:
-        started = time.perf_counter()
         batch = self.source.decode(messages)
-        self.metrics.stages.labels("decode").observe(time.perf_counter() - started)
-        result = self.pipeline.process(batch)
+        update = self.pipeline.process(batch)
         self._next_offsets |= batch.next_offsets
-        self.metrics.record(self.pipeline.estimator, batch, result)
-        self.metrics.record_state(self.store.traffic)
+        self._read_until |= batch.last_times
+        self.metrics.record(batch, update, self.store.traffic)
+        if groups := {self.store.groups[ad] for ad, _ in update.advance.announcements}:
+            self.chores.announce(list(groups), [self.store.outbox_partition])
 
-    def _checkpoint(self) -> None:
+    def _checkpoint(self) -> bool:
+        """Returns whether every partition has been read to its end, or nearly to the present."""
         progress = self.source.consumer.progress()
         if self.source.drained:
             self._next_offsets |= {partition: place.next_offset for partition, place in progress.items()}
         self.store.checkpoint(self._next_offsets)
         if self.store.in_step and self._next_offsets:
             self.source.consumer.commit(self._next_offsets)
-        self.metrics.record_lag({p: max(place.end - self._next_offsets[p], 0) for p, place in progress.items()})
+        lag = {partition: max(place.end - self._next_offsets[partition], 0) for partition, place in progress.items()}
+        self.metrics.record_lag(lag)
         self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
+        recent = time.time() - min(_CAUGHT_UP_SECONDS, self.chores.sweeper.silence / 10)
+        return all(lag.get(p) == 0 or self._read_until.get(p, 0) > recent for p in self._next_offsets)
+
+    def _topic_was_replaced(self) -> bool:
+        """Asked for every batch, since a new topic's records may follow on at the old one's offsets."""
+        return self.broker.describe(self.source.topic).topic_id != self.store.topic_id
 
     def _rewind(self) -> None:
         """Go to the earliest event that some group of ads lacks."""
-        consumer, self.store.in_step = self.source.consumer, False
-        if not consumer.joined:
-            self.metrics.record_lag({})
-            return
-        partitions, topic = consumer.partitions(), self.settings.topic("events")
-        positions, bounds = self.store.resume(self.broker.topic_id(topic), partitions), consumer.bounds(partitions)
-        self._next_offsets = {p: _resume_offset(f"{topic} partition {p}", positions[p], bounds[p]) for p in partitions}
-        self.source.seek(self._next_offsets)
-        self.metrics.rewinds.inc()
-        log.info("Reading", extra={"topic": topic, "offsets": self._next_offsets})
-
-
-def _resume_offset(place: str, positions: list[int], bounds: Bounds) -> int:
-    lowest = min(positions)
-    if lowest == NOWHERE:
-        if bounds.first > 0 and bounds.committed is not None:
-            raise PositionError(
-                f"Redis has lost its state for {place}, and Kafka's history now begins at offset {bounds.first}."
-            )
-        lowest = bounds.first
-    if lowest < bounds.first:
-        raise PositionError(f"Kafka deleted offsets {lowest} to {bounds.first - 1} of {place} before they were read.")
-    if max(positions) > bounds.end:
-        raise PositionError(f"Redis has read {place} up to offset {max(positions)}, but it ends at {bounds.end}.")
-    return lowest
+        consumer, topic, self.store.in_step = self.source.consumer, self.source.topic, False
+        description, partitions = self.broker.describe(topic), consumer.partitions() if consumer.joined else []
+        self.chores.assign(partitions, description.partitions)
+        self.metrics.record_lag({})
+        if consumer.joined:
+            offsets, bounds = self.store.resume(description.topic_id, partitions), self.broker.bounds(partitions)
+            self._next_offsets = {p: resume_offset(f"{topic} partition {p}", offsets[p], bounds[p]) for p in partitions}
+            self._read_until = {}
+            self.source.seek(self._next_offsets)
+            self.metrics.rewinds.inc()
+            log.info("Reading", extra={"topic": topic, "offsets": self._next_offsets})

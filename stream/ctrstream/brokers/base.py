@@ -1,6 +1,6 @@
 """The little that the service needs from a Kafka client. Failures that may pass are `UnavailableError`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 
@@ -15,6 +15,11 @@ class Bounds(NamedTuple):
     first: int
     end: int
     committed: int | None
+
+
+class Description(NamedTuple):
+    topic_id: str  # It differs when a topic is deleted and created again.
+    partitions: int
 
 
 class Progress(NamedTuple):
@@ -32,8 +37,6 @@ class Consumer(Protocol):
         """None if the partitions changed or a position is invalid. Nothing more comes until `seek`."""
 
     def partitions(self) -> list[int]: ...
-
-    def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]: ...
 
     def seek(self, offsets: Mapping[int, int]) -> None:
         """Set the position in every assigned partition."""
@@ -61,8 +64,13 @@ class Broker(Protocol):
     def create_topics(self, topics: Collection[str]) -> None:
         """Those that are missing."""
 
-    def topic_id(self, topic: str) -> str:
-        """It differs when a topic is deleted and created again."""
+    def describe(self, topic: str) -> Description: ...
+
+    def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]:
+        """Of the events topic, for the workers' group."""
+
+    def read_all(self, topic: str) -> Iterator[Message]:
+        """What it holds now, outside any group."""
 
     def consumer(self) -> Consumer: ...
 

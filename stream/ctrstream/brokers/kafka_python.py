@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetSpec, errors
 from kafka.partitioner import murmur2
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from ctronline.errors import InputError
-from ctrstream.brokers.base import Bounds, Message, Progress
+from ctrstream.brokers.base import Bounds, Description, Message, Progress
 from ctrstream.errors import UnavailableError
 from ctrstream.settings import Settings
 
@@ -79,12 +79,43 @@ class KafkaPythonBroker:
                 except errors.TopicAlreadyExistsError:
                     continue  # Another worker was quicker.
 
-    def topic_id(self, topic: str) -> str:
+    def describe(self, topic: str) -> Description:
         with _translating_errors(self._settings):
             (description,) = self._admin.describe_topics([topic])
             if description["error_code"]:
                 raise errors.for_code(description["error_code"])(topic)
-            return str(description["topic_id"])
+            return Description(str(description["topic_id"]), len(description["partitions"]))
+
+    def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]:
+        chosen = [TopicPartition(self._settings.topic("events"), number) for number in partitions]
+        if not chosen:
+            return {}
+        with _translating_errors(self._settings):
+            firsts, ends = (
+                self._admin.list_partition_offsets(dict.fromkeys(chosen, spec))
+                for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+            )
+            group = self._settings.group or self._settings.prefix
+            commits = self._admin.list_group_offsets({group: chosen})[group]
+        committed = {each: commit.offset for each, commit in commits.items() if commit.offset >= 0}
+        return {each.partition: Bounds(firsts[each].offset, ends[each].offset, committed.get(each)) for each in chosen}
+
+    def read_all(self, topic: str) -> Iterator[Message]:
+        chosen = [TopicPartition(topic, number) for number in range(self.describe(topic).partitions)]
+        options = _connection_options(self._settings) | {
+            "isolation_level": "read_committed",
+            "auto_offset_reset": "earliest",
+        }
+        with _translating_errors(self._settings), KafkaConsumer(**options, fetch_max_wait_ms=50) as reader:
+            reader.assign(chosen)
+            wait = self._settings.timeout * 1000
+            ends, deadline = reader.end_offsets(chosen, wait), time.monotonic() + self._settings.timeout
+            while any((reader.position(each, wait) or 0) < end for each, end in ends.items()):
+                if messages := _messages(reader.poll(100, 10_000)):
+                    yield from messages
+                    deadline = time.monotonic() + self._settings.timeout
+                elif time.monotonic() > deadline:
+                    raise errors.KafkaTimeoutError(f"reading {topic}")
 
     def consumer(self) -> "_Consumer":
         with _translating_errors(self._settings):
@@ -96,6 +127,14 @@ class KafkaPythonBroker:
 
     def close(self) -> None:
         self._admin.close()
+
+
+def _messages(fetched: Mapping[Any, Sequence[Any]]) -> list[Message]:
+    return [
+        Message(record.partition, record.offset, record.timestamp, record.value or b"")
+        for records in fetched.values()
+        for record in records
+    ]
 
 
 class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -140,27 +179,10 @@ class _Consumer:
                     self._client.poll(_JOIN_POLL_MS, 1)
             except (errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError, errors.LogTruncationError):
                 self._membership.positioned = False
-        if not self._membership.positioned:
-            return None
-        return [
-            Message(record.partition, record.offset, record.timestamp, record.value or b"")
-            for records in fetched.values()
-            for record in records
-        ]
+        return _messages(fetched) if self._membership.positioned else None
 
     def partitions(self) -> list[int]:
         return sorted(assigned.partition for assigned in self._client.assignment())
-
-    def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]:
-        chosen, wait = [TopicPartition(self._topic, number) for number in partitions], self._settings.timeout * 1000
-        if not chosen:
-            return {}
-        with _translating_errors(self._settings):
-            firsts, ends = self._client.beginning_offsets(chosen, wait), self._client.end_offsets(chosen, wait)
-            return {
-                each.partition: Bounds(firsts[each], ends[each], self._client.committed(each, timeout_ms=wait))
-                for each in chosen
-            }
 
     def seek(self, offsets: Mapping[int, int]) -> None:
         for partition, offset in offsets.items():
@@ -170,9 +192,10 @@ class _Consumer:
     def progress(self) -> dict[int, Progress]:
         with _translating_errors(self._settings):
             return {
-                each.partition: Progress(position, self._client.highwater(each) or position)
+                each.partition: Progress(position, end)
                 for each in self._client.assignment()
-                if (position := self._client.position(each, timeout_ms=100)) is not None
+                if (end := self._client.highwater(each)) is not None
+                and (position := self._client.position(each, timeout_ms=100)) is not None
             }
 
     def commit(self, offsets: Mapping[int, int]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ctronline.errors import CtrOnlineError
-from ctrstream.cli import demo, files, kafka
+from ctrstream.cli import analysis, demo, kafka, operations, run, simulate
 
 
 class _Commands(click.Group):
@@ -20,7 +20,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo.demo, files.run, files.simulate, kafka.publish, kafka.worker],
+    commands=[
+        *(demo.demo, simulate.simulate, run.run, run.forecast, analysis.fit, analysis.backtest),
+        *(kafka.worker, kafka.publish, operations.backfill, operations.replay, operations.state),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="ctronline")

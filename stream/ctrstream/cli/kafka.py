@@ -12,7 +12,7 @@ from ctrstream.settings import Settings
 
 
 @click.command()
-@with_settings("calendar", "model", "events", "names", "kafka", "redis", "worker")
+@with_settings("calendar", "model", "alerts", "events", "names", "kafka", "redis", "worker")
 def worker(settings: Settings) -> None:
     """Run the service: events from Kafka, state in Redis, estimates to Kafka.
 
@@ -36,20 +36,21 @@ def worker(settings: Settings) -> None:
 @click.argument("file", type=INPUT_FILE)
 @with_settings("calendar", "events", "files", "names", "kafka")
 def publish(file: Path, settings: Settings) -> None:
-    """Send a file's events to Kafka, oldest first and keyed by ad."""
-    from ctrstream.assembly import calendar_names
+    """Send a file's events to Kafka, oldest first and keyed by ad.
+
+    Sending the same file again, as after an interruption, counts nothing twice.
+    """
     from ctrstream.cli import display
     from ctrstream.publishing import publisher
-    from ctrstream.sources.files import FileSource
+    from ctrstream.sources.files import FileSource, digest_of
 
-    started, names, sent = time.perf_counter(), calendar_names(settings), 0
+    started = time.perf_counter()
     with display.progress("Reading"):
-        source = FileSource(file, settings, names, order="time")
-    source.require_some(source.size)
-    with publisher(settings, names) as send, display.progress("Publishing", source.size) as advance:
+        source = FileSource([file], settings, order="time")
+    with publisher(settings, digest_of(file)) as topic, display.progress("Publishing", source.size) as advance:
         for batch in source.batches():
-            sent += send(batch)
+            topic.send(batch, batch.event_ids)
             advance(len(batch.events))
     seconds = time.perf_counter() - started
-    display.say(f"Published {display.counted(sent, 'event')} to {settings.topic('events')} in {seconds:.1f} s.")
+    display.say(f"Published {display.counted(topic.sent, 'event')} to {settings.topic('events')} in {seconds:.1f} s.")
     display.exit_on_problems(source.problems)

@@ -13,16 +13,18 @@ from ctrstream.settings import ENVIRONMENT_PREFIX, Settings, load_settings
 
 Command = Callable[..., None]
 
+FILE_SECTIONS = ("calendar", "model", "events", "files")
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def with_settings(*sections: str) -> Callable[[Command], Command]:
     """Give a command the flags of these sections, and call it with `settings` in their place."""
+    names = Settings.names_in(*sections)
     fields = [
         field
         for field in msgspec.structs.fields(Settings)
-        if (extra := get_args(field.type)[-1].extra)["flag"] and extra["section"] in sections
+        if field.name in names and get_args(field.type)[-1].extra["flag"]
     ]
 
     def decorate(command: Command) -> Command:
@@ -52,7 +54,7 @@ def refuse_overwrite(source: Path, *outputs: Path | None) -> None:
 def _option(field: msgspec.structs.FieldInfo) -> Callable[[Command], Command]:
     kind, about = get_args(field.type)
     choices = click.Choice(get_args(kind), case_sensitive=False) if get_origin(kind) is Literal else None
-    default = f"  [default: {field.default}]" if field.default not in ("", (), None) else ""
+    default = f"  [default: {field.default}]" if field.default not in ("", (), None, 0) else ""
     metavar = None if choices else "NUMBER" if field.default is None or kind in (int, float) else "TEXT"
     return click.option(
         f"--{field.name.replace('_', '-')}", type=choices, metavar=metavar, help=about.description + default

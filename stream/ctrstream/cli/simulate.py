@@ -1,4 +1,4 @@
-"""Commands that turn files into files."""
+"""The command that makes up data."""
 
 import time
 from datetime import datetime, timedelta
@@ -6,48 +6,8 @@ from pathlib import Path
 
 import click
 
-from ctrstream.cli.options import INPUT_FILE, OUTPUT_FILE, refuse_overwrite, with_settings
+from ctrstream.cli.options import OUTPUT_FILE, with_settings
 from ctrstream.settings import Settings
-
-
-@click.command()
-@click.argument("file", type=INPUT_FILE)
-@click.option("--out", type=OUTPUT_FILE, required=True, help="Where the estimates go: .csv, .parquet or .jsonl.")
-@with_settings("calendar", "model", "events", "files")
-def run(file: Path, out: Path, settings: Settings) -> None:
-    """Estimate each ad's CTR from a file of events.
-
-    FILE is CSV, Parquet or JSON Lines, with ad_id, timestamp, impressions and clicks, in any order. The exit status is
-    3 if some rows could not be used.
-    """
-    from ctrstream.assembly import make_estimator
-    from ctrstream.cli import display
-    from ctrstream.files.writing import table_writer
-    from ctrstream.pipeline import Batch, Pipeline
-    from ctrstream.sinks.frames import FrameSink
-    from ctrstream.sources.files import FileSource
-    from ctrstream.stores.memory import MemoryStore
-
-    refuse_overwrite(file, out)
-    started, estimator = time.perf_counter(), make_estimator(settings)
-    ads = rows = judged = inside = 0
-    with table_writer(out) as write:
-        with display.progress("Reading"):
-            source = FileSource(file, settings, list(estimator.calendars))
-        pipeline = Pipeline[Batch](estimator, MemoryStore(estimator.codec), FrameSink(write))
-        with display.progress("Estimating", source.size) as advance:
-            for batch in source.batches():
-                result = pipeline.process(batch)
-                bands = result.inside_band()
-                ads, rows = ads + result.rows["ad_id"].n_unique(), rows + result.rows.height
-                judged, inside = judged + len(bands), inside + bands.sum()
-                advance(len(batch.events))
-        source.require_some(rows)
-    seconds = time.perf_counter() - started
-    display.say(f"Wrote {display.counted(rows, 'row')} for {display.counted(ads, 'ad')} to {out} in {seconds:.1f} s.")
-    if judged:
-        display.say(f"{inside / judged:.1%} of buckets were inside their expected 95% band.")
-    display.exit_on_problems(source.problems)
 
 
 @click.command()
@@ -92,8 +52,10 @@ def simulate(
         write_table(out, frame)
         display.say(f"Wrote {made} to {out}.")
     if publish:
-        with publisher(settings, []) as send, display.progress("Publishing", frame.height) as advance:
-            for batch in replay(frame, [], replace=True):  # As totals, so that a restarted feed counts nothing twice.
-                advance(send(batch))
+        source = f"simulated {ads} {days} {first} {drops} {seed}"
+        with publisher(settings, source) as topic, display.progress("Publishing", frame.height) as advance:
+            for batch in replay(frame, []):
+                topic.send(batch)
+                advance(len(batch.events))
                 time.sleep(pace)
         display.say(f"Published {made} to {settings.topic('events')}.")

@@ -1,12 +1,14 @@
 """Writing a table a frame at a time. The file appears whole, or not at all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import msgspec
 import polars as pl
 
+from ctronline.drops.reports import IncidentReport, incidents_frame
 from ctronline.errors import InputError
 from ctrstream.encoding import json_lines, with_text_times
 from ctrstream.files.formats import format_of
@@ -51,6 +53,17 @@ def table_writer(path: Path) -> Iterator[Write]:
                     file.write(json_lines(frame))
 
             yield write_text
+
+
+@contextmanager
+def incident_writer(path: Path) -> Iterator[Callable[[Sequence[IncidentReport]], object]]:
+    """JSON Lines are as on the alerts topic. In a table, the labels are JSON text."""
+    if format_of(path) == "jsonl":
+        with replacing(path) as draft, draft.open("wb") as file:
+            yield lambda reports: file.write(msgspec.json.Encoder().encode_lines(reports))
+    else:
+        with table_writer(path) as write:
+            yield lambda reports: write(incidents_frame(reports))
 
 
 def write_table(path: Path, frame: pl.DataFrame) -> None:

@@ -5,11 +5,19 @@ from collections.abc import Callable
 import polars as pl
 
 from ctrstream.pipeline import Batch
+from ctrstream.update import Update
 
 
 class FrameSink:
     def __init__(self, write: Callable[[pl.DataFrame], object]) -> None:
         self._write = write
 
-    def emit(self, batch: Batch, rows: pl.DataFrame) -> None:
-        self._write(rows)
+    def emit(self, batch: Batch, update: Update) -> None:
+        self._write(update.rows)
+
+
+class NoSink:
+    """For callers that take what they need from the pipeline's result or its store."""
+
+    def emit(self, batch: Batch, update: Update) -> None:
+        pass

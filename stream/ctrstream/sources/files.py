@@ -1,5 +1,6 @@
-"""A file's events, whatever their order there: ad by ad, or oldest first."""
+"""Files' events, whatever their order there: ad by ad, or oldest first."""
 
+import hashlib
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,66 +9,97 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from ctronline.errors import InputError
-from ctronline.events import EVENT, Outcome
+from ctronline.events import EVENT, NO_LABELS, Outcome, Records
 from ctronline.frames import read_events
+from ctrstream.assembly import calendar_names
 from ctrstream.files.problems import Problems
-from ctrstream.files.reading import read_chunks
+from ctrstream.files.reading import Chunk, read_chunks
 from ctrstream.files.sorting import SortedRuns
 from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
 
-_BATCH_EVENTS, _BATCH_ADS = 200_000, 4096
-_LOCATED = np.dtype([("event", EVENT), ("line", "i8")])
+_BATCH_EVENTS = 200_000
+_PLACE = np.dtype([("line", "u4"), ("file", "u4")])
+_LOCATED = np.dtype([("event", EVENT), ("place", _PLACE), ("event_id", "i8")])
 
 
 @dataclass(kw_only=True)
 class FileBatch(Batch):
-    lines: NDArray[np.int64]  # (events,)
+    places: Records  # (events,): each one's line, and the index of its file.
+    event_ids: pl.Series | None = None  # (events,), in the order "time" and if the files have any.
 
 
 class FileSource:
-    """Reads the whole file first, spilling to the temporary folder if it is large. `problems` has its bad rows."""
+    """Reads everything first, spilling to the temporary folder if it is much. `problems` has the unusable rows."""
 
-    def __init__(
-        self, path: Path, settings: Settings, calendar_names: Sequence[str], order: Literal["ad", "time"] = "ad"
-    ) -> None:
-        self.path, self.problems, self.size = path, Problems(), 0
-        self._order, self._runs = order, SortedRuns(_LOCATED)
-        ad_numbers: dict[str, int] = {}
-        for chunk in read_chunks(path, settings):
-            try:
-                ad_ids, events = read_events(chunk.frame, calendar_names, replace=settings.mode == "replace")
-            except InputError as error:
-                raise InputError(f"{path}: {error}") from None
-            events["outcome"][list(chunk.faults)] = Outcome.MALFORMED
-            self.problems.note(path, events, chunk.lines, chunk.faults)
-            numbers = [ad_numbers.setdefault(ad_id, len(ad_numbers)) for ad_id in ad_ids.to_list()]
-            events["ad"], events["received"] = np.array(numbers, np.int32)[events["ad"]], time.time() * 1000
-            located = np.empty(len(events), _LOCATED)
-            located["event"], located["line"] = events, chunk.lines
-            located = located.compress(events["outcome"] == Outcome.ACCEPTED)
-            self._runs.add(located, located["event"][order] // (1 if order == "ad" else 60_000))
-            self.size += len(located)
-        self.ad_ids = pl.Series(list(ad_numbers), dtype=pl.String)
+    def __init__(self, paths: Sequence[Path], settings: Settings, order: Literal["ad", "time"] = "ad") -> None:
+        self.paths, self.problems = paths, Problems()
+        self.size = 0  # Usable events.
+        self.end = 0  # The time of the last one that is not in the future.
+        self._settings, self._order, self._runs = settings, order, SortedRuns(_LOCATED)
+        self._ad_numbers: dict[str, int] = {}
+        self._labels: list[dict[str, str]] = []
+        self._event_ids = pl.Series([None], dtype=pl.String)
+        for number, path in enumerate(paths):
+            for chunk in read_chunks(path, settings):
+                self._add(number, chunk)
+        self.ad_ids = pl.Series(list(self._ad_numbers), dtype=pl.String)
+        self.require_some(self.size)
 
-    def batches(self) -> Iterator[FileBatch]:
+    def batches(self, most_ads: int = 4096) -> Iterator[FileBatch]:
         """In the order "ad", each holds whole ads and finishes them. Either way, an ad's events are oldest first."""
-        for located in self._runs.groups(_BATCH_EVENTS, _BATCH_ADS):
-            events = located["event"]
-            order = np.lexsort((events["time"], events["ad"]) if self._order == "ad" else (events["time"],))
-            located = located.take(order)
+        by_ad = self._order == "ad"
+        for unsorted in self._runs.groups(_BATCH_EVENTS, most_ads):
+            times, ads = unsorted["event"]["time"], unsorted["event"]["ad"]
+            located = unsorted.take(np.lexsort((times, ads) if by_ad else (times,)))
             events = np.ascontiguousarray(located["event"])
             ads, events["ad"] = np.unique(events["ad"], return_inverse=True)
-            batch = FileBatch(ad_ids=self.ad_ids[ads], events=events, lines=located["line"], finish=self._order == "ad")
+            batch = FileBatch(
+                ad_ids=self.ad_ids[ads], events=events, labels=self._labels, finish=by_ad, places=located["place"]
+            )
+            if len(self._event_ids) > 1:
+                batch.event_ids = self._event_ids[np.ascontiguousarray(located["event_id"])]
             yield batch
-            self.problems.note(self.path, batch.events, batch.lines)  # Those that the consumer rejected.
+            for number, path in enumerate(self.paths):  # Those that the consumer rejected.
+                chosen = batch.places["file"] == number if len(self.paths) > 1 else slice(None)
+                self.problems.note(path, batch.events[chosen], batch.places["line"][chosen])
         self._runs.close()
 
     def require_some(self, used: int) -> None:
         if not used:
-            raise InputError(
-                "\n".join([f"{self.path} has no usable events.", *(self.problems.describe() if self.problems else [])])
+            reasons = self.problems.describe() if self.problems else []
+            raise InputError("\n".join([f"There are no usable events in {', '.join(map(str, self.paths))}.", *reasons]))
+
+    def _add(self, number: int, chunk: Chunk) -> None:
+        path, now = self.paths[number], time.time() * 1000
+        try:
+            ad_ids, events, labels = read_events(
+                chunk.frame, calendar_names(self._settings), replace=self._settings.mode == "replace"
             )
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        events["outcome"][list(chunk.faults)] = Outcome.MALFORMED
+        self.problems.note(path, events, chunk.lines, chunk.faults)
+        numbers = [self._ad_numbers.setdefault(ad_id, len(self._ad_numbers)) for ad_id in ad_ids.to_list()]
+        events["ad"], events["received"] = np.array(numbers, np.int32)[events["ad"]], now
+        events["labels"][events["labels"] != NO_LABELS] += len(self._labels)
+        self._labels += labels
+
+        located = np.zeros(len(events), _LOCATED)
+        located["event"], located["place"]["line"], located["place"]["file"] = events, chunk.lines, number
+        if self._order == "time" and events["key"].any():
+            located["event_id"] = len(self._event_ids) + np.arange(len(events))
+            self._event_ids.append(chunk.frame["event_id"].cast(pl.String))
+        located = located.compress(events["outcome"] == Outcome.ACCEPTED)
+        times = located["event"]["time"]
+        self._runs.add(located, located["event"]["ad"].astype(np.int64) if self._order == "ad" else times // 60_000)
+        self.size += len(located)
+        self.end = int(times.max(initial=self.end, where=times <= now))
+
+
+def digest_of(path: Path) -> str:
+    """Identifies a file by its content."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:20]

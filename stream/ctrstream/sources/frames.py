@@ -8,7 +8,7 @@ from ctronline.frames import read_events
 from ctrstream.pipeline import Batch
 
 
-def replay(frame: pl.DataFrame, calendar_names: Sequence[str], *, replace: bool = False) -> Iterator[Batch]:
+def replay(frame: pl.DataFrame, calendar_names: Sequence[str]) -> Iterator[Batch]:
     for moment in frame.partition_by("timestamp", maintain_order=True):
-        ad_ids, events = read_events(moment, calendar_names, replace=replace)
-        yield Batch(ad_ids=ad_ids, events=events)
+        ad_ids, events, labels = read_events(moment, calendar_names)
+        yield Batch(ad_ids=ad_ids, events=events, labels=labels)

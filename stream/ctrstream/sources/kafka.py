@@ -1,5 +1,6 @@
 """Batches of events from the events topic."""
 
+import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ctronline.estimator import Estimator
 from ctronline.events import Outcome, rejected
 from ctronline.frames import read_events
 from ctronline.timestamps import LATEST
@@ -16,7 +18,7 @@ from ctrstream.messages import MAX_REJECTED_BYTES, Rejection
 from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
 
-_BYTES_PER_MESSAGE = 200  # With `batch_size`, this bounds a batch whose messages are large arrays.
+_BYTES_PER_MESSAGE = 200  # This bounds a batch whose messages are large arrays.
 
 
 @dataclass(kw_only=True)
@@ -24,6 +26,7 @@ class TopicBatch(Batch):
     partitions: NDArray[np.int64]  # (events,)
     offsets: NDArray[np.int64]  # (events,)
     next_offsets: dict[int, int]  # Where each of the batch's partitions goes on.
+    last_times: dict[int, float]  # Of each one's last record, in epoch seconds.
     messages: Sequence[Message]
     decoded: Decoded
 
@@ -56,8 +59,10 @@ class TopicBatch(Batch):
 
 
 class TopicSource:
-    def __init__(self, consumer: Consumer, settings: Settings, calendar_names: Sequence[str]) -> None:
-        self.consumer, self._settings, self._calendar_names = consumer, settings, calendar_names
+    def __init__(self, consumer: Consumer, settings: Settings, estimator: Estimator) -> None:
+        self.consumer, self.topic, self._settings = consumer, settings.topic("events"), settings
+        self._calendar_names, self._most_ads = estimator.calendars.names, estimator.ads_at_once
+        self._size = min(settings.batch_size, self._most_ads)  # Of the next batch, in messages.
         self._waiting: deque[Message] = deque()
 
     @property
@@ -72,24 +77,35 @@ class TopicSource:
     def poll(self, seconds: float) -> list[Message] | None:
         """The next batch's messages, or None if the worker must find its place and `seek`."""
         if not self._waiting:
-            if (polled := self.consumer.poll(self._settings.batch_size, seconds)) is None:
+            if (polled := self.consumer.poll(self._size, seconds)) is None:
                 return None
             self._waiting.extend(polled)
-        messages, room = [], self._settings.batch_size * _BYTES_PER_MESSAGE
-        while self._waiting and room > 0:
+        messages, room = [], self._size * _BYTES_PER_MESSAGE
+        while self._waiting and room > 0 and len(messages) < self._size:
             messages.append(message := self._waiting.popleft())
             room -= len(message.value)
         return messages
 
     def decode(self, messages: Sequence[Message]) -> TopicBatch:
+        started = time.perf_counter()
         partitions, offsets, timestamps, values = zip(*messages, strict=True)
         decoded = decode(values)
-        ad_ids, events = read_events(decoded.frame, self._calendar_names, replace=self._settings.mode == "replace")
+        ad_ids, events, labels = read_events(
+            decoded.frame, self._calendar_names, replace=self._settings.mode == "replace"
+        )
         events["outcome"][list(decoded.faults)] = Outcome.MALFORMED
         # The record's own time, not the clock, so that a replay decides alike. A record may have none.
         received = np.array(timestamps)[decoded.messages]
         events["received"] = np.where(received < 0, LATEST, np.minimum(received, LATEST))
+        # Memory goes with the number of ads, so batches grow only while their messages are about few.
+        self._size = max(
+            1, min(self._settings.batch_size, 2 * self._size, len(messages) * self._most_ads // max(len(ad_ids), 1))
+        )
         return TopicBatch(
+            labels=labels,
+            last_times={
+                partition: stamp / 1000 for partition, stamp in dict(zip(partitions, timestamps, strict=True)).items()
+            },
             ad_ids=ad_ids,
             events=events,
             partitions=np.array(partitions)[decoded.messages],
@@ -99,4 +115,5 @@ class TopicSource:
             },
             messages=messages,
             decoded=decoded,
+            seconds={"decode": time.perf_counter() - started},
         )

@@ -1,27 +1,38 @@
-"""The names of Redis keys. All of a group's keys share a hash tag, and so a slot of a Redis Cluster."""
+"""The names of Redis keys. docs/state.md lists what each holds."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 from zlib import crc32
 
-from ctrstream.settings import Settings
+AdKey = Literal["window", "cloud", "row", "outlook"]
+AD_KEYS: tuple[AdKey, ...] = ("window", "cloud", "row", "outlook")
 
 
 class Keys(NamedTuple):
+    """In a Redis Cluster, all of a group's keys share a hash tag, and so a slot."""
+
     prefix: str
     groups: int
+    clustered: bool
 
-    @property
-    def layout(self) -> bytes:
-        """The settings that stored state depends on."""
-        return f"{self.prefix}:layout".encode()
+    def of_fleet(self, kind: Literal["layout", "replayed"]) -> bytes:
+        return f"{self.prefix}:{kind}".encode()
 
-    def group_of(self, ad_id: bytes) -> int:
-        return crc32(ad_id) % self.groups
+    def of_group(self, group: int, kind: Literal["ads", "open", "open-until", "ended"]) -> bytes:
+        return f"{self.prefix}:{{{group}}}:{kind}".encode()
 
-    def start(self, group: int, kind: str) -> bytes:
-        """An ad's id or a partition's number follows. Coming after the tag, braces in an id mean nothing to Redis."""
-        return f"{self.prefix}:{{{group}}}:{kind}:".encode()
+    def of_partition(self, group: int, kind: Literal["position", "outbox"], partition: int) -> bytes:
+        return f"{self.prefix}:{{{group}}}:{kind}:{partition}".encode()
 
+    def of_ads(self, kind: AdKey, ad_ids: Sequence[str]) -> list[bytes]:
+        """The id comes last, so Redis reads no hash tag from braces in it."""
+        if not self.clustered:
+            start = f"{self.prefix}:{kind}:"
+            return [(start + ad_id).encode() for ad_id in ad_ids]
+        groups = self.groups_of(ad_ids)
+        return [
+            f"{self.prefix}:{{{group}}}:{kind}:{ad_id}".encode() for ad_id, group in zip(ad_ids, groups, strict=True)
+        ]
 
-def keys_of(settings: Settings) -> Keys:
-    return Keys(settings.redis_prefix or settings.prefix, settings.redis_groups)
+    def groups_of(self, ad_ids: Iterable[str]) -> list[int]:
+        return [crc32(ad_id.encode()) % self.groups for ad_id in ad_ids]

@@ -1,31 +1,25 @@
-"""States in Redis, saved together with the place in Kafka that they have reached.
-
-Each group of ads has a position in each partition: it includes every earlier event there, and no later one. A worker
-remembers the positions it last saw, and loads and saves only while Redis still agrees. So a replay is skipped, a worker
-that was frozen is refused, and a shard that lost its last writes is noticed. `in_step` then turns false, and the worker
-must `resume` and read again from the lowest position.
-"""
+"""Ads' states in Redis, each saved atomically with its feed and its incidents."""
 
 import os
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
-from importlib.resources import files
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic
 
+import msgspec
 import numpy as np
 
-from ctronline.events import Outcome
-from ctronline.state import StateCodec, States, StoredState
-from ctrstream.errors import PositionError
-from ctrstream.sources.kafka import TopicBatch
-from ctrstream.stores.connection import Command, Connection
+from ctronline.codec import TOO_NEW, StateCodec
+from ctronline.errors import StateError
+from ctronline.events import Outcome, reject
+from ctronline.state import States
+from ctrstream.logs import log
+from ctrstream.pipeline import AnyBatch
+from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
-
-# Sent whole each time: a cluster's pipelines do not reload a script that was flushed.
-_SAVE = files(__package__).joinpath("save.lua").read_bytes()
-# A window starts with a random token, for ads that two workers write. A counter would repeat after a rollback.
-TOKEN_BYTES = 8
-NOWHERE = -1
+from ctrstream.stores.view import RECENTLY_ENDED, TOKEN_BYTES, stored_state
+from ctrstream.stores.writes import Write, apply
+from ctrstream.update import Update
 
 
 @dataclass
@@ -38,141 +32,115 @@ class Traffic:
     state_bytes: int = 0  # Their whole size, written or not.
 
 
-@dataclass
-class _Write:
-    """One group's call of the script."""
+class RedisStore(Generic[AnyBatch]):
+    """A save is refused for any group in which someone else has written one of the ads since they were loaded."""
 
-    checks: dict[bytes, bytes] = field(default_factory=dict)
-    values: dict[bytes, bytes] = field(default_factory=dict)
-
-    def command(self) -> Command:
-        keys = (*self.checks, *self.values)
-        return ("EVAL", _SAVE, len(keys), *keys, len(self.checks), *self.checks.values(), *self.values.values())
-
-
-class RedisStore:
     def __init__(self, connection: Connection, keys: Keys, codec: StateCodec) -> None:
-        self._redis, self._keys, self._codec = connection, keys, codec
-        self.in_step = False
+        self.redis, self.keys, self._codec = connection, keys, codec
+        self.outbox_partition = 0  # Its owner sends the announcements that are saved here.
         self.traffic = Traffic()
-        self._topic_id = ""
-        self._positions: dict[int, list[int]] = {}  # By partition, then group.
-        self._ad_ids: list[bytes] = []  # These describe the batch between `load` and `save`.
-        self._groups: list[int] = []
+        self.refused: set[int] = set()  # Groups, in the last batch. What follows also describes that batch.
+        self.groups: list[int] = []
+        self.faults: dict[int, str] = {}
+        self._ad_ids: list[str] = []
+        self._window_keys: list[bytes] = []
+        self._cloud_keys: list[bytes] = []
         self._tokens: list[bytes] = []
-        self._agreed: set[int] = set()
 
-    def resume(self, topic_id: str, partitions: Collection[int]) -> dict[int, list[int]]:
-        """Read the groups' positions in each partition. A group that has none is at `NOWHERE`."""
-        self._topic_id, groups = topic_id, range(self._keys.groups)
-        replies = self._redis.send(("MGET", *self._position_keys(g, partitions)) for g in groups) if partitions else []
-        self._positions = {
-            partition: [self._parse_position(reply[place]) for reply in replies]
-            for place, partition in enumerate(partitions)
-        }
-        self.in_step = True
-        return self._positions
+    def load(self, batch: AnyBatch) -> States:
+        self._ad_ids = batch.ad_ids.to_list()
+        ads, self.groups = len(self._ad_ids), self.keys.groups_of(self._ad_ids)
+        self._window_keys, self._cloud_keys = (self.keys.of_ads(kind, self._ad_ids) for kind in ("window", "cloud"))
+        values = self.redis.get_many([*self._window_keys, *self._cloud_keys, *self._guard_keys(batch)])
+        self._tokens = [window[:TOKEN_BYTES] if window else b"" for window in values[:ads]]
+        self.traffic, self.refused = Traffic(read=sum(map(len, filter(None, values)))), set()
+        self._check_guards(batch, values[2 * ads :])
 
-    def load(self, batch: TopicBatch) -> States:
-        ad_ids = batch.ad_ids.to_list()
-        self._ad_ids = [ad_id.encode() for ad_id in ad_ids]
-        self._groups = list(map(self._keys.group_of, self._ad_ids))
-        members: dict[int, list[int]] = defaultdict(list)
-        for ad, group in enumerate(self._groups):
-            members[group].append(ad)
-
-        # Positions are read with the states: rows made from a state that lost events must never go out.
-        replies = self._redis.send(self._read_command(group, ads, batch.next_offsets) for group, ads in members.items())
-        stored: list[StoredState | None] = [None] * len(ad_ids)
-        self._tokens, self._agreed, self.traffic = [b""] * len(ad_ids), set(), Traffic()
-        for (group, ads), reply in zip(members.items(), replies, strict=True):
-            expected = [self._position_text(self._positions[p][group]) or None for p in batch.next_offsets]
-            if reply[2 * len(ads) :] != expected:
-                continue
-            self._agreed.add(group)
-            for ad, window, cloud in zip(ads, reply, reply[len(ads) :], strict=False):
-                if window or cloud:
-                    window = window or b""
-                    self._tokens[ad], stored[ad] = window[:TOKEN_BYTES], StoredState(window[TOKEN_BYTES:], cloud or b"")
-                    self.traffic.read += len(window) + len(cloud or b"")
-
-        groups = np.array(self._groups, np.intp)[batch.events["ad"]]
-        for partition in batch.next_offsets:
-            seen = (batch.partitions == partition) & (batch.offsets < np.array(self._positions[partition])[groups])
-            batch.events["outcome"][seen] = Outcome.SKIPPED
-        self._give_up_on(batch, members.keys() - self._agreed)
-        return self._codec.decode(ad_ids, stored)
-
-    def save(self, batch: TopicBatch, states: States) -> None:
-        writes = {group: self._move_positions(group, batch.next_offsets) for group in self._agreed}
-        starts = {group: (self._keys.start(group, "window"), self._keys.start(group, "cloud")) for group in writes}
-        changed, token = np.flatnonzero(states.windows["changed"]).tolist(), os.urandom(TOKEN_BYTES)
-        new_clouds = states.windows["cloud_changed"][changed].tolist()
-        for ad, state, new_cloud in zip(changed, self._codec.encode(states, changed), new_clouds, strict=True):
-            write, (window_start, cloud_start) = writes[self._groups[ad]], starts[self._groups[ad]]
-            window_key = window_start + self._ad_ids[ad]
-            write.checks[window_key], write.values[window_key] = self._tokens[ad], token + state.window
-            if new_cloud:
-                write.values[cloud_start + self._ad_ids[ad]] = state.cloud
-            self.traffic.states += 1
-            self.traffic.state_bytes += TOKEN_BYTES + len(state.window) + len(state.cloud)
-        self._give_up_on(batch, self._write(writes, batch.next_offsets))
-
-    def checkpoint(self, next_offsets: Mapping[int, int]) -> None:
-        """Bring the groups that had no events up to these offsets, and check that none has fallen behind."""
-        writes = {group: self._move_positions(group, next_offsets) for group in range(self._keys.groups)}
-        if next_offsets and self._write(writes, next_offsets):
-            self.in_step = False
-
-    def _write(self, writes: Mapping[int, _Write], next_offsets: Mapping[int, int]) -> set[int]:
-        """Returns the groups that were refused."""
-        refused = set()
-        for (group, write), done in zip(
-            writes.items(), self._redis.send(w.command() for w in writes.values()), strict=True
-        ):
-            if not done:
-                refused.add(group)
-                continue
-            self.traffic.written += sum(map(len, write.values.values()))
-            for partition, offset in next_offsets.items():
-                self._positions[partition][group] = max(self._positions[partition][group], offset)
-        return refused
-
-    def _give_up_on(self, batch: TopicBatch, groups: set[int]) -> None:
-        if groups:
-            self.in_step = False
-            batch.events["outcome"][np.isin(self._groups, list(groups))[batch.events["ad"]]] = Outcome.SKIPPED
-
-    def _read_command(self, group: int, ads: list[int], partitions: Iterable[int]) -> Command:
-        starts = self._keys.start(group, "window"), self._keys.start(group, "cloud")
-        keys = [start + self._ad_ids[ad] for start in starts for ad in ads]
-        return ("MGET", *keys, *self._position_keys(group, partitions))
-
-    def _move_positions(self, group: int, next_offsets: Mapping[int, int]) -> _Write:
-        write = _Write()
-        for key, (partition, offset) in zip(
-            self._position_keys(group, next_offsets), next_offsets.items(), strict=True
-        ):
-            position = self._positions[partition][group]
-            write.checks[key] = self._position_text(position)
-            if offset > position:
-                write.values[key] = self._position_text(offset)
-        return write
-
-    def _position_keys(self, group: int, partitions: Iterable[int]) -> list[bytes]:
-        start = self._keys.start(group, "position")
-        return [b"%s%d" % (start, partition) for partition in partitions]
-
-    def _position_text(self, offset: int) -> bytes:
-        return b"" if offset == NOWHERE else f"{offset} {self._topic_id}".encode()
-
-    def _parse_position(self, text: bytes | None) -> int:
-        if text is None:
-            return NOWHERE
-        offset, _, topic_id = text.decode(errors="replace").partition(" ")
-        if topic_id != self._topic_id or not offset.isdecimal():
-            raise PositionError(
-                "The state in Redis was read from another topic, or from one that has been deleted and created again. "
-                "Use another --prefix, or restore the topic's setting."
+        stored = list(map(stored_state, values[:ads], values[ads : 2 * ads]))
+        states, self.faults = self._codec.decode_sound(self._ad_ids, stored)
+        for ad, fault in self.faults.items():
+            if fault == TOO_NEW:
+                raise StateError(f"The state of ad {self._ad_ids[ad]!r} {fault}")
+            log.error(
+                f"An ad's state {fault}", extra={"ad_id": self._ad_ids[ad], "remedy": Outcome.BAD_STATE.explanation}
             )
-        return int(offset)
+        if self.faults:
+            reject(batch.events, np.isin(batch.events["ad"], list(self.faults)), Outcome.BAD_STATE)
+        return states
+
+    def save(self, batch: AnyBatch, update: Update) -> None:
+        writes = {group: self._begin_write(batch, group) for group in set(self.groups) - self.refused}
+        self._write_states(writes, update)
+        self._write_activity(writes, batch, update)
+        if not batch.silent:
+            self._write_feed(writes, update)
+        self._write_incidents(writes, update)
+        self._refuse(batch, apply(self.redis, writes))
+        self.traffic.written = sum(sum(map(len, write.values.values())) for write in writes.values())
+
+    def _guard_keys(self, batch: AnyBatch) -> Sequence[bytes]:
+        """Further keys to read at the same instant as the states."""
+        return ()
+
+    def _check_guards(self, batch: AnyBatch, values: Sequence[bytes | None]) -> None:
+        pass
+
+    def _begin_write(self, batch: AnyBatch, group: int) -> Write:
+        return Write()
+
+    def _refuse(self, batch: AnyBatch, groups: set[int]) -> None:
+        if groups:
+            self.refused |= groups
+            batch.events["outcome"][np.isin(self.groups, list(groups))[batch.events["ad"]]] = Outcome.SKIPPED
+
+    def _write_states(self, writes: dict[int, Write], update: Update) -> None:
+        token, new_clouds = os.urandom(TOKEN_BYTES), update.states.windows["cloud_changed"].tolist()
+        for ad, (window, cloud) in update.stored.items():
+            write, key = writes[self.groups[ad]], self._window_keys[ad]
+            write.checks[key], write.values[key] = self._tokens[ad], token + window
+            if new_clouds[ad]:
+                write.values[self._cloud_keys[ad]] = cloud
+        self.traffic.states = len(update.stored)
+        self.traffic.state_bytes = sum(
+            TOKEN_BYTES + len(window) + len(cloud) for window, cloud in update.stored.values()
+        )
+
+    def _write_activity(self, writes: dict[int, Write], batch: AnyBatch, update: Update) -> None:
+        """An ad's score is when it last changed, or once it is silent, minus when that was noticed."""
+        score = f"{-time.time() if batch.silent else time.time():.3f}".encode()
+        members = {group: write.commands["ZADD", self.keys.of_group(group, "ads")] for group, write in writes.items()}
+        for ad in range(len(self._ad_ids)) if batch.silent else update.stored:
+            if batch.silent and self.groups[ad] in writes:
+                writes[self.groups[ad]].checks[self._window_keys[ad]] = self._tokens[ad]
+            members.get(self.groups[ad], []).extend((score, self._ad_ids[ad].encode()))
+        for group, write in writes.items():
+            if not members[group]:
+                del write.commands["ZADD", self.keys.of_group(group, "ads")]
+
+    def _write_feed(self, writes: dict[int, Write], update: Update) -> None:
+        ad_ids = [self._ad_ids[ad] for ad in update.feed]
+        keys = zip(self.keys.of_ads("row", ad_ids), self.keys.of_ads("outlook", ad_ids), strict=True)
+        for (ad, feed), (row_key, outlook_key) in zip(update.feed.items(), keys, strict=True):
+            values = writes[self.groups[ad]].values
+            values[row_key], values[outlook_key] = feed
+
+    def _write_incidents(self, writes: dict[int, Write], update: Update) -> None:
+        for ad, incident in update.open_incidents.items():
+            group, ad_id = self.groups[ad], self._ad_ids[ad]
+            reports, times = self.keys.of_group(group, "open"), self.keys.of_group(group, "open-until")
+            if incident:
+                writes[group].add("HSET", reports, ad_id, msgspec.json.encode(incident.report))
+                writes[group].add("ZADD", times, incident.until, ad_id)
+            else:
+                writes[group].add("HDEL", reports, ad_id)
+                writes[group].add("ZREM", times, ad_id)
+        ended = set()
+        for ad, report in update.announcements:
+            group, message = self.groups[ad], msgspec.json.encode(report)
+            outbox = self.keys.of_partition(group, "outbox", self.outbox_partition)
+            writes[group].add("HSET", outbox, f"{report.revision} {report.incident_id}", message)
+            if report.status != "open":
+                writes[group].add("LPUSH", self.keys.of_group(group, "ended"), message)
+                ended.add(group)
+        for group in ended:
+            writes[group].add("LTRIM", self.keys.of_group(group, "ended"), 0, RECENTLY_ENDED - 1)

@@ -1,0 +1,1 @@
+"""Getting incidents to the alerts topic and to Alertmanager."""

@@ -1,0 +1,32 @@
+"""One Alertmanager instance."""
+
+import base64
+import http.client
+import urllib.request
+from collections.abc import Sequence
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+
+from ctronline.errors import InputError
+from ctrstream.errors import UnavailableError
+
+
+class Alertmanager:
+    def __init__(self, url: str, timeout: float) -> None:
+        """A user and password in the URL are sent as basic authentication, and never logged."""
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise InputError("Each Alertmanager needs a URL like http://127.0.0.1:9093.")
+        self._address, self._timeout = parts.netloc.rpartition("@")[2], timeout
+        self._url = f"{parts.scheme}://{self._address}{parts.path.rstrip('/')}/api/v2/alerts"
+        self._login = parts.username and f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+
+    def post(self, alerts: Sequence[object]) -> None:
+        request = urllib.request.Request(self._url, msgspec.json.encode(alerts), {"Content-Type": "application/json"})
+        if self._login:
+            request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(self._login.encode()).decode()}")
+        try:
+            urllib.request.urlopen(request, timeout=self._timeout).close()
+        except (OSError, http.client.HTTPException) as error:
+            raise UnavailableError(f"Alertmanager at {self._address} failed: {error}") from None

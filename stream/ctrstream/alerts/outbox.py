@@ -1,0 +1,39 @@
+"""Announcements wait in Redis, saved with the state that made them, until the alerts topic has them.
+
+Rows can go out before the save because a replay gives them again. An incident that a replay, batched differently, did
+not give again would stay open for ever.
+"""
+
+from collections.abc import Iterable
+
+from ctronline.drops.reports import IncidentReport
+from ctrstream.brokers.base import Producer
+from ctrstream.stores.connection import Connection
+from ctrstream.stores.keys import Keys
+from ctrstream.stores.view import decode_report
+
+
+class Outbox:
+    def __init__(self, redis: Connection, keys: Keys, producer: Producer, topic: str) -> None:
+        self._redis, self._keys, self._producer, self._topic = redis, keys, producer, topic
+
+    def send(self, groups: Iterable[int], partitions: Iterable[int]) -> list[str]:
+        """Returns the statuses that were announced."""
+        keys = [self._keys.of_partition(group, "outbox", partition) for partition in partitions for group in groups]
+        replies = self._redis.send(("HGETALL", key) for key in keys)
+        waiting = {key: found for key, found in zip(keys, replies, strict=True) if found}
+        if not waiting:
+            return []
+        texts = [text for found in waiting.values() for text in found.values()]
+        reports = sorted(zip(map(decode_report, texts), texts, strict=True), key=lambda pair: _order(pair[0]))
+        self._producer.send(
+            self._topic, [report.ad_id.encode() for report, _ in reports], [text for _, text in reports]
+        )
+        self._producer.flush()
+        self._redis.send(("HDEL", key, *found) for key, found in waiting.items())
+        return [report.status for report, _ in reports]
+
+
+def _order(report: IncidentReport) -> tuple[int, bool, str, int]:
+    """An ad's incidents in the order that they happened."""
+    return report.revision // 4, report.status != "withdrawn", report.onset, report.revision

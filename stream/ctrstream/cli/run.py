@@ -1,0 +1,79 @@
+"""Commands that turn a file of events into a file of estimates."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from ctrstream.cli.options import FILE_SECTIONS, INPUT_FILE, OUTPUT_FILE, refuse_overwrite, with_settings
+from ctrstream.settings import Settings
+
+
+@click.command()
+@click.argument("file", type=INPUT_FILE)
+@click.option("--out", type=OUTPUT_FILE, required=True, help="Where the estimates go: .csv, .parquet or .jsonl.")
+@click.option("--alerts", type=OUTPUT_FILE, help="Also write one row for each incident here.")
+@click.option("--components", is_flag=True, help="Add the weekday, hour and holiday effects, and the residual.")
+@with_settings(*FILE_SECTIONS, "alerts")
+def run(file: Path, out: Path, alerts: Path | None, components: bool, settings: Settings) -> None:
+    """Estimate each ad's CTR from a file of events.
+
+    FILE is CSV, Parquet, JSON Lines or an ad platform's export, with its rows in any order. The exit status is 3 if
+    some rows could not be used.
+    """
+    from ctronline.drops.reports import final_incidents
+    from ctronline.estimator import Want
+    from ctrstream.cli import display
+    from ctrstream.cli.histories import Histories
+    from ctrstream.files.writing import incident_writer, table_writer
+    from ctrstream.sinks.frames import FrameSink
+
+    refuse_overwrite(file, out, alerts)
+    started, judged, inside, incidents = time.perf_counter(), 0, 0, []
+    with ExitStack() as files:
+        write = files.enter_context(table_writer(out))
+        write_incidents = files.enter_context(incident_writer(alerts)) if alerts else None
+        history = Histories(file, settings)
+        for update in history.updates(FrameSink(write), Want(states=components)):
+            bands = update.inside_band()
+            judged, inside = judged + len(bands), inside + bands.sum()
+            if write_incidents:
+                found = final_incidents(
+                    history.estimator, update.ad_ids, update.states, update.advance, history.source.end
+                )
+                write_incidents(found)
+                incidents += [each.status for each in found]
+    wrote = f"{display.counted(history.rows, 'row')} for {display.counted(history.ads, 'ad')}"
+    display.say(f"Wrote {wrote} to {out} in {time.perf_counter() - started:.1f} s.")
+    if judged:
+        display.say(f"{inside / judged:.1%} of buckets were inside their expected 95% band.")
+    if alerts:
+        display.say(
+            f"Wrote {display.counted(len(incidents), 'incident')} to {alerts}, {incidents.count('open'):,} still open."
+        )
+    history.finish()
+
+
+@click.command()
+@click.argument("file", type=INPUT_FILE)
+@click.option("--horizon", type=click.IntRange(1, 10_000), required=True, help="How many buckets ahead.")
+@click.option("--out", type=OUTPUT_FILE, required=True, help="Where the forecasts go: .csv, .parquet or .jsonl.")
+@with_settings(*FILE_SECTIONS)
+def forecast(file: Path, horizon: int, out: Path, settings: Settings) -> None:
+    """Forecast each ad's CTR, with 95% bands, from its last bucket on."""
+    from ctronline.forecasting import forecast_states
+    from ctrstream.cli import display
+    from ctrstream.cli.histories import Histories
+    from ctrstream.files.writing import table_writer
+
+    refuse_overwrite(file, out)
+    with table_writer(out) as write:
+        history = Histories(file, settings)
+        history.estimator.ads_at_once = min(history.estimator.ads_at_once, max(500_000 // horizon, 1))
+        for update in history.updates(finish=False):
+            write(forecast_states(history.estimator, update.ad_ids, update.states, horizon))
+    display.say(
+        f"Wrote {display.counted(horizon, settings.interval)} ahead for {display.counted(history.ads, 'ad')} to {out}."
+    )
+    history.finish()

@@ -1,0 +1,1 @@
+"""What operators do to a running service: backfill, replay, and care of its state."""

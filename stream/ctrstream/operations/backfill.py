@@ -1,0 +1,172 @@
+"""History files into Redis, for live workers to carry on from.
+
+The files are the truth for each ad up to its last finished bucket there. A live ad keeps its other buckets, and the
+worker rejects events that would add to the files' ones, so nothing is counted twice whichever comes first.
+"""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from ctronline.errors import InputError
+from ctronline.estimator import Estimator, Want
+from ctronline.events import NO_CALENDAR, Outcome, Records, blank_events
+from ctronline.state import States
+from ctronline.timestamps import TimeKind
+from ctronline.window import NO_BUCKET
+from ctrstream import outlook
+from ctrstream.errors import UnavailableError
+from ctrstream.pipeline import Pipeline
+from ctrstream.sinks.frames import NoSink
+from ctrstream.sources.files import FileBatch
+from ctrstream.stores.connection import Connection
+from ctrstream.stores.keys import Keys
+from ctrstream.stores.redis import RedisStore
+from ctrstream.update import Update
+
+Overlap = Literal["add", "last"]
+Fate = Literal["built", "rebuilt", "done before", "live", "gap", "nothing finished"]
+
+_ATTEMPTS = 50
+
+
+@dataclass(frozen=True)
+class Options:
+    digest: str  # Of the files and the model. An ad that has it is done.
+    rebuild: bool
+    overlap: Overlap | None
+
+
+class Backfill(RedisStore[FileBatch]):
+    def __init__(self, redis: Connection, keys: Keys, estimator: Estimator, options: Options) -> None:
+        super().__init__(redis, keys, estimator.codec)
+        self._estimator, self._options = estimator, options
+        self._pipeline = Pipeline(estimator, self, NoSink(), Want(outlook=outlook.BUCKETS[estimator.interval]))
+        self.fates, self.examples, self.unfinished_rows = Counter[Fate](), dict[Fate, str](), 0
+        self._fates: list[Fate] = []
+        self._through = np.empty(0, np.int64)
+        self._unfinished, self._live = np.empty(0, bool), estimator.codec.new([])
+        self._known: set[tuple[int, int]] = set()
+
+    def add(self, batch: FileBatch) -> None:
+        """Ads that a worker writes meanwhile are done again."""
+        _settle_overlaps(batch, self._options.overlap)
+        waiting = np.ones(len(batch.ad_ids), bool)
+        for _ in range(_ATTEMPTS):
+            attempt = replace(batch, events=batch.events.copy(), finish=False)
+            attempt.events["outcome"][~waiting[batch.events["ad"]]] = Outcome.SKIPPED
+            self._pipeline.process(attempt)
+            refused = np.isin(self.groups, list(self.refused))
+            for ad in np.flatnonzero(waiting & ~refused).tolist():
+                self.fates[self._fates[ad]] += 1
+                self.examples.setdefault(self._fates[ad], batch.ad_ids[ad])
+            # The files' events kept their order among the live ones that were merged in.
+            outcomes, done = (
+                attempt.events["outcome"][attempt.places["line"] > 0],
+                (waiting & ~refused)[batch.events["ad"]],
+            )
+            batch.events["outcome"][done] = outcomes[done]
+            self.unfinished_rows += int(np.count_nonzero(self._unfinished & done))
+            if not (waiting := waiting & refused).any():
+                return
+        raise UnavailableError("Workers keep changing these ads. Stop them for a moment, and run the backfill again.")
+
+    def load(self, batch: FileBatch) -> States:
+        """New states, and in the batch the live buckets that the files lack."""
+        probe = replace(batch, events=blank_events(0))  # A damaged state is simply replaced.
+        live, events = super().load(probe), batch.events
+        is_live, calendars = live.windows["size"] > 0, self._estimator.calendars
+        windows = live.windows.copy()
+        calendars.place(windows, events)
+        kept = windows["calendar"][events["ad"]]
+        now = calendars.buckets(kept, np.full(len(events), int(time.time() * 1000)))
+        self._unfinished = (events["outcome"] == Outcome.ACCEPTED) & (events["bucket"] >= now)
+        events["outcome"][self._unfinished] = Outcome.SKIPPED
+        usable, self._through = events["outcome"] == Outcome.ACCEPTED, np.full(len(live), NO_BUCKET)
+        np.maximum.at(self._through, events["ad"][usable], events["bucket"][usable])
+
+        self._fates = [self._fate(live, ad) for ad in range(len(live))]
+        chosen = np.isin(self._fates, ("built", "rebuilt"))
+        events["outcome"][usable & ~chosen[events["ad"]]] = Outcome.SKIPPED
+        events["calendar"] = np.where(events["calendar"] == NO_CALENDAR, kept, events["calendar"])
+        self._merge(batch, self._live_events(live, chosen & is_live, events.compress(usable)))
+
+        states = self._codec.new(batch.ad_ids.to_list())
+        for ad in np.flatnonzero(chosen).tolist():
+            states.windows["settled_events"][ad] = live.accepted_events(ad)  # So that revisions keep rising.
+            states.notes[ad] = live.notes[ad]
+            states.notes[ad].history = self._options.digest
+        self._known = {(ad, incident.onset) for ad, notes in states.notes.items() for incident in notes.incidents}
+        states.windows["cloud_changed"] = chosen
+        self._through = np.maximum(self._through, live.windows["backfilled"])
+        self._live = live
+        return states
+
+    def save(self, batch: FileBatch, update: Update) -> None:
+        states, live = update.states, self._live
+        states.windows["backfilled"] = self._through
+        for name in ("seen_start", "seen_size"):  # The ids to remember are the topic's, not the files'.
+            states.windows[name] = live.windows[name]
+        states.seen = live.seen
+        current = self._known | {(ad, each.onset) for ad, notes in states.notes.items() for each in notes.incidents}
+        update.advance.announcements = [
+            (ad, each) for ad, each in update.advance.announcements if (ad, each.onset) in current
+        ]
+        super().save(batch, update)
+
+    def _fate(self, live: States, ad: int) -> Fate:
+        if self._through[ad] == NO_BUCKET:
+            return "nothing finished"
+        if not live.windows["size"][ad]:
+            return "built"
+        if live.notes[ad].history == self._options.digest:
+            return "done before"
+        if live.monitors["observed"][ad]:  # Some buckets have settled, and their counts are gone.
+            if not self._options.rebuild:
+                return "live"
+            if live.monitors["bucket"][ad] > self._through[ad]:
+                return "gap"
+        return "rebuilt"
+
+    def _live_events(self, live: States, chosen: Records, from_files: Records) -> Records:
+        ads, places = np.nonzero(chosen[:, None] & (np.arange(live.counts.shape[1]) < live.windows["size"][:, None]))
+        counts, windows = live.counts[ads, places], live.windows[ads]
+        events = blank_events(len(ads))
+        events["ad"], events["bucket"], events["calendar"] = ads, counts["bucket"], windows["calendar"]
+        events["time"] = 1000 * self._estimator.calendars.starts(windows["calendar"], counts["bucket"])
+        events["time_kind"], events["has_impressions"] = TimeKind.INSTANT, True
+        events["impressions"], events["clicks"] = counts["impressions"], counts["clicks"]
+        events["has_clicks"] = ~(windows["filling"] & (places == windows["size"] - 1))  # Its clicks count all the same.
+        return events.compress(~np.isin(_ad_and_bucket(events), _ad_and_bucket(from_files)))
+
+    @staticmethod
+    def _merge(batch: FileBatch, added: Records) -> None:
+        """Insert each before the first of its ad's later events."""
+        usable = batch.events["outcome"] == Outcome.ACCEPTED
+        floor = _ad_and_bucket(batch.events, np.where(usable, batch.events["bucket"], NO_BUCKET))
+        places = np.searchsorted(np.maximum.accumulate(floor), _ad_and_bucket(added))
+        batch.events, batch.places = np.insert(batch.events, places, added), np.insert(batch.places, places, 0)
+
+
+def _ad_and_bucket(events: Records, buckets: Records | None = None) -> Records:
+    return (
+        (events["ad"].astype(np.int64) << 32) + (events["bucket"] if buckets is None else buckets) - np.int64(NO_BUCKET)
+    )
+
+
+def _settle_overlaps(batch: FileBatch, overlap: Overlap | None) -> None:
+    """Totals for one ad and time in two files may be two parts of the traffic, or the same part exported twice."""
+    events, files = batch.events, batch.places["file"]
+    starts = np.flatnonzero(np.concatenate([[True], (np.diff(events["ad"]) != 0) | (np.diff(events["time"]) != 0)]))
+    last_file = np.repeat(np.maximum.reduceat(files, starts), np.diff(starts, append=len(events)))
+    earlier = (files < last_file) & events["has_impressions"] & events["has_clicks"] & ~events["replace"]
+    if overlap is None and earlier.any():
+        raise InputError(
+            f"Two files have counts for the ad {batch.ad_ids[int(events['ad'][earlier][0])]!r} at the same time. "
+            "Give --overlap last to believe the file named last, or --overlap add to sum them."
+        )
+    if overlap == "last":
+        events["outcome"][earlier] = Outcome.DUPLICATE

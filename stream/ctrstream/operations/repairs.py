@@ -1,0 +1,86 @@
+"""Looking into stored state, and mending it."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from ctronline.drops.reports import bucket_text, report
+from ctronline.errors import StateError
+from ctronline.estimator import Estimator
+from ctrstream.brokers.base import Broker
+from ctrstream.stores.connection import Connection
+from ctrstream.stores.keys import Keys
+from ctrstream.stores.layout import read_layout
+from ctrstream.stores.positions import NOWHERE, nearest_valid, read_positions
+from ctrstream.stores.view import RedisView
+from ctrstream.stores.writes import Write, apply
+
+
+def describe_fleet(redis: Connection, keys: Keys) -> dict[str, Any]:
+    if (layout := read_layout(redis, keys.prefix)) is None:
+        raise StateError(f"There is no state under the Redis prefix {keys.prefix!r}.")
+    first_group = keys.of_partition(0, "position", 0)[:-1]
+    partitions = sorted(int(key.removeprefix(first_group)) for key in redis.scan(first_group.decode() + "*"))
+    offsets = {p: [each.offset for each in found] for p, found in read_positions(redis, keys, partitions).items()}
+    census = RedisView(redis, keys).census()._asdict()
+    return msgspec.structs.asdict(layout) | census | {"next_offsets": {p: min(found) for p, found in offsets.items()}}
+
+
+def describe_ad(view: RedisView, estimator: Estimator, ad_id: str) -> dict[str, Any]:
+    if (stored := view.state(ad_id)) is None:
+        raise StateError(f"There is no state for the ad {ad_id!r}.")
+    states = estimator.codec.decode([ad_id], [stored])
+    window, notes, (row,) = states.windows[0], states.notes[0], view.feed("row", [ad_id])
+    calendar = estimator.calendars.all[window["calendar"]]
+    return {
+        "ad_id": ad_id,
+        "bytes": sum(map(len, stored)),
+        "calendar": estimator.calendars.names[window["calendar"]],
+        "accepted_events": states.accepted_events(0),
+        "remembered_ids": int(window["seen_size"]),
+        "labels": notes.labels,
+        "window": [
+            {
+                "bucket": bucket_text(calendar, estimator.interval, bucket),
+                "impressions": impressions,
+                "clicks": clicks,
+                "events": events,
+            }
+            for impressions, clicks, events, bucket in states.window_counts(0).tolist()
+        ],
+        "incidents": [report(estimator, ad_id, states, 0, incident) for incident in notes.incidents],
+        "row": row and msgspec.json.decode(row),
+    }
+
+
+def remove_everything(redis: Connection, keys: Keys) -> int:
+    """Only keys of the kinds that we write, in case another program shares the prefix. Returns how many."""
+    removed = 0
+    for pattern in ("{[0-9]*}:*", "window:*", "cloud:*", "row:*", "outlook:*", "replayed", "layout"):
+        found: Iterator[bytes] = redis.scan(f"{keys.prefix}:{pattern}")
+        while part := list(islice(found, 1000)):
+            removed += sum(redis.send(("UNLINK", key) for key in part))
+    return removed
+
+
+def resume_reading(redis: Connection, keys: Keys, broker: Broker, topic: str) -> list[str]:
+    """Move each position that Kafka cannot serve to the nearest that it can. Returns what was done, in words."""
+    topic_id, partition_count = broker.describe(topic)
+    bounds, writes, moves = broker.bounds(range(partition_count)), {group: Write() for group in range(keys.groups)}, []
+    for partition, positions in read_positions(redis, keys, range(partition_count)).items():
+        moved = {
+            g: valid
+            for g, old in enumerate(positions)
+            if (valid := nearest_valid(old, topic_id, bounds[partition])) != old
+        }
+        for group, position in moved.items():
+            writes[group].values[keys.of_partition(group, "position", partition)] = position.encode()
+        if moved:
+            before, after = min(positions[group].offset for group in moved), min(each.offset for each in moved.values())
+            moves.append(
+                f"Partition {partition}: from {'nowhere' if before == NOWHERE else f'offset {before}'} to offset {after}."
+            )
+    apply(redis, {group: write for group, write in writes.items() if write.values})
+    return moves

@@ -1,0 +1,96 @@
+"""Reading a fleet without changing it, for the web API, the pager and operators."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+import msgspec
+
+from ctronline.codec import StoredState
+from ctronline.drops.reports import IncidentReport
+from ctrstream.stores.connection import Connection
+from ctrstream.stores.keys import Keys
+
+# A stored window starts with a random token, which each save checks and replaces. A counter would repeat after a rollback.
+TOKEN_BYTES = 8
+RECENTLY_ENDED = 50  # Incidents kept for each group.
+
+decode_report = msgspec.json.Decoder(IncidentReport).decode
+
+
+class Census(NamedTuple):
+    ads: int
+    active: int  # Not silent.
+    open_incidents: int
+
+
+class FleetView(Protocol):
+    def census(self) -> Census: ...
+
+    def ad_ids(self) -> list[str]:
+        """All of them, in no order."""
+
+    def feed(self, kind: Literal["row", "outlook"], ad_ids: Sequence[str]) -> list[bytes | None]:
+        """See `update.Feed`. None for an ad without a complete bucket."""
+
+    def state(self, ad_id: str) -> StoredState | None: ...
+
+    def open_incidents(self) -> list[IncidentReport]:
+        """With their newest figures, in no order."""
+
+    def ended_incidents(self) -> list[IncidentReport]:
+        """The most recent ones, in no order."""
+
+
+def stored_state(window: bytes | None, cloud: bytes | None) -> StoredState | None:
+    return StoredState((window or b"")[TOKEN_BYTES:], cloud or b"") if window or cloud else None
+
+
+class RedisView:
+    def __init__(self, redis: Connection, keys: Keys) -> None:
+        self._redis, self._keys = redis, keys
+
+    def census(self) -> Census:
+        counts = (("ZCARD", "ads"), ("ZCOUNT", "ads", 0, "+inf"), ("HLEN", "open"))
+        return Census(*(sum(self._from_groups(*command)) for command in counts))  # type: ignore[arg-type]
+
+    def ad_ids(self) -> list[str]:
+        return [ad_id.decode() for group in self._from_groups("ZRANGE", "ads", 0, -1) for ad_id in group]
+
+    def feed(self, kind: Literal["row", "outlook"], ad_ids: Sequence[str]) -> list[bytes | None]:
+        return self._redis.get_many(self._keys.of_ads(kind, ad_ids))
+
+    def state(self, ad_id: str) -> StoredState | None:
+        return stored_state(
+            *self._redis.get_many([*self._keys.of_ads("window", [ad_id]), *self._keys.of_ads("cloud", [ad_id])])
+        )
+
+    def open_incidents(self) -> list[IncidentReport]:
+        return [decode_report(text) for group in self._from_groups("HVALS", "open") for text in group]
+
+    def ended_incidents(self) -> list[IncidentReport]:
+        return [decode_report(text) for group in self._from_groups("LRANGE", "ended", 0, -1) for text in group]
+
+    def open_since(self, seconds: float) -> list[str]:
+        """The ads with an open incident whose newest bucket ended after this time."""
+        return [
+            ad_id.decode()
+            for group in self._from_groups("ZRANGEBYSCORE", "open-until", seconds, "+inf")
+            for ad_id in group
+        ]
+
+    def incidents_of(self, ad_ids: Sequence[str]) -> list[IncidentReport]:
+        """Those of these ads that are open."""
+        members: dict[int, list[str]] = {}
+        for ad_id, group in zip(ad_ids, self._keys.groups_of(ad_ids), strict=True):
+            members.setdefault(group, []).append(ad_id)
+        replies = self._redis.send(
+            ("HMGET", self._keys.of_group(group, "open"), *ids) for group, ids in members.items()
+        )
+        return [decode_report(text) for group in replies for text in group if text]
+
+    def _from_groups(
+        self, command: str, kind: Literal["ads", "open", "open-until", "ended"], *arguments: str | float
+    ) -> list[Any]:
+        return self._redis.send(
+            (command, self._keys.of_group(group, kind), *arguments) for group in range(self._keys.groups)
+        )
