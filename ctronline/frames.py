@@ -17,7 +17,7 @@ from ctronline.placing import Indices
 from ctronline.repeats import key_of
 from ctronline.timestamps import SMALLEST_EPOCH, TimeKind, parse_epochs, parse_timestamp
 
-COLUMNS = ("ad_id", "timestamp", "impressions", "clicks", "type", "mode", "calendar", "labels", "event_id", "sequence")
+COLUMNS = ("ad_id", "timestamp", "impressions", "clicks", "type", "mode", "calendar", "labels", "event_id", "event_sequence")
 _UNKNOWN = -2
 
 
@@ -167,8 +167,8 @@ def _read_event_ids(frame: pl.DataFrame, events: Records) -> None:
     if _has_values(frame, "event_id"):
         texts, places = _factorise(frame["event_id"].cast(pl.String).fill_null(""))
         events["key"] = np.array([key_of(text) if text else 0 for text in texts.to_list()], np.uint64)[places]
-    if _has_values(frame, "sequence"):
-        sequences = frame["sequence"].fill_null(0).cast(pl.UInt32, strict=False)
+    if _has_values(frame, "event_sequence"):
+        sequences = frame["event_sequence"].fill_null(0).cast(pl.UInt32, strict=False)
         reject(events, sequences.is_null().to_numpy(), Outcome.BAD_COUNT)
         events["sequence"] = sequences.fill_null(0).to_numpy()
 

@@ -1,20 +1,28 @@
 """JSON messages to a frame of events."""
 
 from collections.abc import Sequence
-from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ctrstream.messages import MAX_EVENTS_IN_MESSAGE, MAX_MESSAGE_BYTES, Event
+from ctrstream.messages import MAX_EVENTS_IN_MESSAGE, MAX_MESSAGE_BYTES
+from ctrstream.settings import Settings
+from ctrstream.shapes import Shape, paths_of
 
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-_PLACEHOLDER = Event("", "")
-_decode_event = msgspec.json.Decoder(Event, strict=False).decode  # Not strict: many APIs send counts as strings.
+_USUAL_PATHS = paths_of(Settings())
+_USUAL = Shape(_USUAL_PATHS)
 _decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class _Mark(msgspec.Struct, gc=False):
+    ctronline: int | None = None
+
+
+_decode_mark = msgspec.json.Decoder(_Mark, strict=False).decode
 
 
 class Decoded(NamedTuple):
@@ -26,32 +34,57 @@ class Decoded(NamedTuple):
     faults: dict[int, str]  # The rows that are not events, and why.
 
 
-def decode(messages: Sequence[bytes]) -> Decoded:
-    """A bad element of an array does not spoil its neighbours."""
-    try:
-        if max(map(len, messages), default=0) <= MAX_MESSAGE_BYTES:
-            return Decoded(_frame(list(map(_decode_event, messages))), np.arange(len(messages)), {}, {})
-    except _UNREADABLE:
-        pass
+class Decoder:
+    """Reads events by the settings' field mapping, apart from those marked as having the usual names."""
 
-    events: list[Event] = []
-    sizes, elements, faults = [], {}, {}
-    for number, message in enumerate(messages):
-        parts: Sequence[bytes | msgspec.Raw] = (message,)
+    def __init__(self, settings: Settings) -> None:
+        paths = paths_of(settings)
+        self._shape = _USUAL if paths == _USUAL_PATHS else Shape(paths)
+        self._decode_event = _USUAL.decode if self._shape is _USUAL else self._decode_either
+
+    def decode(self, messages: Sequence[bytes]) -> Decoded:
+        """A bad element of an array does not spoil its neighbours."""
         try:
-            if (array := _split(message)) is not None:
-                parts = elements[number] = array
-        except (*_UNREADABLE, ValueError) as error:
-            faults[len(events)], parts = _describe(error), ()
-            events.append(_PLACEHOLDER)
-        for part in parts:
+            if max(map(len, messages), default=0) <= MAX_MESSAGE_BYTES:
+                events = list(map(self._shape.decode, messages))
+                if self._shape is _USUAL or not self._shape.any_marked(events):
+                    return Decoded(self._shape.frame(events), np.arange(len(messages)), {}, {})
+        except _UNREADABLE:
+            pass
+        return self._decode_singly(messages)
+
+    def _decode_singly(self, messages: Sequence[bytes]) -> Decoded:
+        events: list[Any] = []
+        sizes, elements, faults = [], {}, {}
+        for number, message in enumerate(messages):
+            parts: Sequence[bytes | msgspec.Raw] = (message,)
             try:
-                events.append(_decode_event(part))
-            except _UNREADABLE as error:
-                faults[len(events)] = _describe(error)
-                events.append(_PLACEHOLDER)
-        sizes.append(len(events))
-    return Decoded(_frame(events), np.repeat(np.arange(len(messages)), np.diff(sizes, prepend=0)), elements, faults)
+                if (array := _split(message)) is not None:
+                    parts = elements[number] = array
+            except (*_UNREADABLE, ValueError) as error:
+                faults[len(events)], parts = _describe(error), ()
+                events.append(None)
+            for part in parts:
+                try:
+                    events.append(self._decode_event(part))
+                except _UNREADABLE as error:
+                    faults[len(events)] = _describe(error)
+                    events.append(None)
+            sizes.append(len(events))
+        origins = np.repeat(np.arange(len(messages)), np.diff([0, *sizes]).astype(np.int64))
+        return Decoded(self._frame(events), origins, elements, faults)
+
+    def _decode_either(self, event: bytes | msgspec.Raw) -> Any:
+        return (_USUAL if _decode_mark(event).ctronline else self._shape).decode(event)
+
+    def _frame(self, events: list[Any]) -> pl.DataFrame:
+        if self._shape is _USUAL:
+            return _USUAL.frame(events)
+        usual, mapped = (
+            shape.frame([event if type(event) is shape.type else None for event in events])
+            for shape in (_USUAL, self._shape)
+        )
+        return mapped.update(usual)
 
 
 def _split(message: bytes) -> list[msgspec.Raw] | None:
@@ -68,14 +101,3 @@ def _split(message: bytes) -> list[msgspec.Raw] | None:
 
 def _describe(error: Exception) -> str:
     return "the JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)[:300]
-
-
-def _frame(events: list[Event]) -> pl.DataFrame:
-    columns = {
-        name: pl.Series(list(map(str, map(attrgetter(name), events))), dtype=pl.String)
-        for name in ("ad_id", "timestamp")
-    }
-    for name in ("impressions", "clicks", "type", "mode", "calendar"):
-        kind = pl.Int64 if name in ("impressions", "clicks") else pl.String
-        columns[name] = pl.Series(list(map(attrgetter(name), events)), dtype=kind)
-    return pl.DataFrame(columns)

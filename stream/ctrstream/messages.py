@@ -1,6 +1,6 @@
 """What the topics carry. `stream/schemas/` is generated from these types."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -25,6 +25,17 @@ class Event(msgspec.Struct, gc=False, omit_defaults=True):
     type: Annotated[str | None, Meta(description="'impression' or 'click': one raw event, in place of counts.")] = None
     mode: Annotated[str | None, Meta(description="'add' to the bucket, or 'replace' its total.")] = None
     calendar: Annotated[str | None, Meta(description="A calendar from the settings. The ad keeps its first.")] = None
+    event_id: Annotated[str | int | None, Meta(description="The producer's own id of this event.")] = None
+    event_sequence: Annotated[
+        Annotated[int, Meta(ge=1, lt=2**32)] | None,
+        Meta(description="Where many events share an event_id: a number that rises from each to the next."),
+    ] = None
+    labels: Annotated[
+        dict[str, str | int | None] | None, Meta(description="Up to 8, such as campaign or country. Incidents get them.")
+    ] = None
+    ctronline: Annotated[
+        Literal[1] | None, Meta(description="Says that the fields have these names, whatever mapping the reader has.")
+    ] = None
 
 
 class Estimate(msgspec.Struct, forbid_unknown_fields=True):

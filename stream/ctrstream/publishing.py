@@ -48,22 +48,22 @@ class Publisher:
             .otherwise(moment.dt.strftime("%Y-%m-%dT%H:%M:%S%.f") + zone),
             impressions=pl.when("has_impressions").then("impressions"),
             clicks=pl.when("has_clicks").then("clicks"),
+            type=None,
             mode=pl.when("replace").then(pl.lit("replace")).otherwise(pl.lit("add")),
             calendar=_choose(pl.col("calendar"), calendar_names(self._settings)),
             event_id=pl.when(has_id)
             .then(pl.lit(None if event_ids is None else event_ids[part]))
             .otherwise(pl.lit(self._source)),
-            sequence=pl.when(~has_id)
+            event_sequence=pl.when(~has_id)
             .then(self.sent + 1 + pl.int_range(pl.len()))
             .when(pl.col("sequence") > 0)
             .then("sequence"),
             labels="labels",
+            ctronline=1,  # So that a worker's field mapping leaves these alone.
         ).filter(columns["outcome"] == int(Outcome.ACCEPTED))
-        messages = msgspec.convert(fields.drop("labels").to_dicts(), list[Event])
-        for message, index in zip(messages, fields["labels"].to_list(), strict=True):
-            if index != NO_LABELS:
-                message.labels = msgspec.Raw(msgspec.json.encode(batch.labels[index]))
-        return messages
+        values = {name: fields[name].to_list() for name in Event.__struct_fields__}
+        values["labels"] = [None if index == NO_LABELS else batch.labels[index] for index in values["labels"]]
+        return list(map(Event, *values.values()))
 
 
 @contextmanager

@@ -74,6 +74,28 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     mode: Annotated[
         Literal["add", "replace"], _about("events", "Whether events that state no mode add to a bucket or restate it.")
     ] = "add"
+    ad_id_field: Annotated[
+        tuple[str, ...], _about("events", "Column or JSON path of the id. Several, separated by commas, are joined.")
+    ] = ()
+    timestamp_field: Annotated[str, _about("events", "Column or JSON path of the date or time.")] = ""
+    impressions_field: Annotated[str, _about("events", "Column or JSON path of the impressions.")] = ""
+    clicks_field: Annotated[str, _about("events", "Column or JSON path of the clicks.")] = ""
+    type_field: Annotated[str, _about("events", "Column or JSON path of a raw event's type, or 'none'.")] = ""
+    mode_field: Annotated[str, _about("events", "Column or JSON path of the mode, or 'none'.")] = ""
+    calendar_field: Annotated[str, _about("events", "Column or JSON path of the calendar's name, or 'none'.")] = ""
+    event_id_field: Annotated[str, _about("events", "Column or JSON path of the event's own id, or 'none'.")] = ""
+    labels_field: Annotated[str, _about("events", "Column or JSON path of a JSON object of labels, or 'none'.")] = ""
+
+    hour_field: Annotated[str, _about("files", "Column of the hour, where the date has its own, or 'none'.")] = ""
+    one_ad: Annotated[str, _about("files", "Read the whole table as one ad, with this id.")] = ""
+    sheet: Annotated[str, _about("files", "The workbook's sheet, if several hold a table.")] = ""
+    date_order: Annotated[Literal["auto", "dmy", "mdy", "ymd"], _about("files", "How to read 01/02/03.")] = "auto"
+    decimal_mark: Annotated[
+        Literal["auto", "point", "comma"], _about("files", "With 'comma', 1.000 is a thousand. With 'point', 1,000 is.")
+    ] = "auto"
+    totals: Annotated[
+        Literal["auto", "skip", "keep"], _about("files", "What to do with dated rows whose id is a word like 'Total'.")
+    ] = "auto"
 
     prefix: Annotated[str, _about("names", "Start of the default topic, group and Redis key names.", pattern=_NAME)] = (
         "ctr"
@@ -85,6 +107,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     group: Annotated[str, _about("worker", "Consumer group. Default: PREFIX.")] = ""
 
     kafka: Annotated[str, _about("kafka", "Brokers as HOST:PORT, separated by commas.")] = "127.0.0.1:9092"
+    kafka_client: Annotated[
+        Literal["kafka-python", "confluent"], _about("kafka", "The faster confluent needs the extra of that name.")
+    ] = "kafka-python"
     partitions: Annotated[int, _about("kafka", "Partitions of topics that are created.", ge=1, le=10_000)] = 12
     replication: Annotated[
         int, _about("kafka", "Replicas of topics that are created. 0 takes 3, or as many as there are brokers.", ge=0)
@@ -130,6 +155,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     @classmethod
     def names_in(cls, *sections: str) -> list[str]:
         return [name for name, kind in cls.__annotations__.items() if get_args(kind)[-1].extra["section"] in sections]
+
+    @property
+    def consumer_group(self) -> str:
+        return self.group or self.prefix
 
     def topic(self, kind: Literal["events", "estimates", "alerts", "rejected"]) -> str:
         return getattr(self, f"{kind}_topic") or f"{self.prefix}.{kind}"

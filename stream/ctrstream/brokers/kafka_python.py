@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
+from uuid import UUID
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetSpec, errors
 from kafka.partitioner import murmur2
@@ -84,7 +85,7 @@ class KafkaPythonBroker:
             (description,) = self._admin.describe_topics([topic])
             if description["error_code"]:
                 raise errors.for_code(description["error_code"])(topic)
-            return Description(str(description["topic_id"]), len(description["partitions"]))
+            return Description(UUID(str(description["topic_id"])).hex, len(description["partitions"]))
 
     def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]:
         chosen = [TopicPartition(self._settings.topic("events"), number) for number in partitions]
@@ -95,7 +96,7 @@ class KafkaPythonBroker:
                 self._admin.list_partition_offsets(dict.fromkeys(chosen, spec))
                 for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
             )
-            group = self._settings.group or self._settings.prefix
+            group = self._settings.consumer_group
             commits = self._admin.list_group_offsets({group: chosen})[group]
         committed = {each: commit.offset for each, commit in commits.items() if commit.offset >= 0}
         return {each.partition: Bounds(firsts[each].offset, ends[each].offset, committed.get(each)) for each in chosen}
@@ -154,7 +155,7 @@ class _Consumer:
         self._settings, self._topic, self._membership = settings, settings.topic("events"), _Membership()
         self._client = KafkaConsumer(
             **_connection_options(settings),
-            group_id=settings.group or settings.prefix,
+            group_id=settings.consumer_group,
             enable_auto_commit=False,
             auto_offset_reset="none",  # A silent jump would lose or repeat events.
             isolation_level="read_committed",

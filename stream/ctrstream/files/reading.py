@@ -1,53 +1,70 @@
 """A file of events, a chunk at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from ctronline.errors import InputError
-from ctrstream.decoding import decode
-from ctrstream.files.formats import format_of
+from ctrstream.decoding import Decoder
+from ctrstream.files import headings
+from ctrstream.files.columns import Column
+from ctrstream.files.formats import input_format, unzipped
+from ctrstream.files.tables import Chunk, naming_errors, read_table
+from ctrstream.files.text import read_blocks
+from ctrstream.mapping import NOWHERE, flag_of, sources_of
 from ctrstream.settings import Settings
 
-_CHUNK_ROWS = 500_000
-_CHUNK_BYTES = 16 << 20
+__all__ = ["Chunk", "read_chunks"]
 
-
-class Chunk(NamedTuple):
-    frame: pl.DataFrame  # With the columns that `ctronline.frames.read_events` takes.
-    lines: NDArray[np.int64]  # Where each row stands in the file, counting from 1.
-    faults: dict[int, str]  # The rows that cannot be events, and why.
+_COUNTS = ("impressions", "clicks")
+_COLUMNS = (
+    headings.AD_ID,
+    headings.TIMESTAMP,
+    headings.HOUR,
+    replace(headings.IMPRESSIONS, unless="type"),
+    replace(headings.CLICKS, unless="type"),
+    Column("type", "text", ("event type",), words=("impression", "click")),
+    Column("mode", "text", words=("add", "replace")),
+    Column("calendar", "text"),
+    Column("event_id", "text"),
+    Column("labels", "text"),
+)
 
 
 def read_chunks(path: Path, settings: Settings) -> Iterator[Chunk]:
-    try:
-        match format_of(path):
-            case "csv":
-                yield from _read_table(pl.scan_csv(path, infer_schema=False, glob=False), first_line=2)
-            case "parquet":
-                yield from _read_table(pl.scan_parquet(path, glob=False), first_line=1)
-            case "jsonl":
-                yield from _read_json_lines(path)
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None
+    """Each frame has the columns that `ctronline.frames.read_events` takes."""
+    if input_format(path) == "jsonl":
+        with naming_errors(path):
+            yield from _read_json_lines(path, settings)
+        return
+    columns = [replace(column, chosen=sources_of(column.name, settings)) for column in _COLUMNS]
+    if settings.one_ad:
+        columns[0] = replace(headings.AD_ID, chosen=NOWHERE)
+    for chunk in read_table(path, [*columns, headings.PERIOD_END], settings):
+        yield chunk._replace(frame=_completed(chunk.frame, settings.one_ad or unzipped(path).stem))
 
 
-def _read_table(table: pl.LazyFrame, first_line: int) -> Iterator[Chunk]:
-    for frame in table.collect_batches(chunk_size=_CHUNK_ROWS):
-        filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        yield Chunk(frame.filter(filled), first_line + np.flatnonzero(filled.to_numpy()), {})
-        first_line += frame.height
+def _completed(frame: pl.DataFrame, only_id: str) -> pl.DataFrame:
+    if "ad_id" not in frame.columns:
+        frame = frame.with_columns(ad_id=pl.lit(only_id))
+    if set(_COUNTS) <= set(frame.columns):
+        blank = pl.when(pl.col("type").is_null()).then(0) if "type" in frame.columns else 0
+        frame = frame.with_columns(pl.col(_COUNTS).fill_null(blank))
+    return frame
 
 
-def _read_json_lines(path: Path) -> Iterator[Chunk]:
-    first_line = 1
-    with path.open("rb") as file:
-        while lines := file.readlines(_CHUNK_BYTES):
-            filled = [number for number, line in enumerate(lines) if not line.isspace()]
-            decoded = decode([lines[number] for number in filled])
-            yield Chunk(decoded.frame, first_line + np.array(filled, np.int64)[decoded.messages], decoded.faults)
-            first_line += len(lines)
+def _read_json_lines(path: Path, settings: Settings) -> Iterator[Chunk]:
+    decoder, first_line, any_events = Decoder(settings), 1, False
+    unseen = [name for name in _COUNTS if sources_of(name, settings) not in ((), NOWHERE)]
+    for block in read_blocks(path, errors="surrogateescape"):  # Bad bytes spoil only their own line.
+        lines = block.splitlines()
+        filled = [number for number, line in enumerate(lines) if line.strip()]
+        decoded = decoder.decode([lines[number] for number in filled])
+        yield Chunk(decoded.frame, first_line + np.array(filled, np.int64)[decoded.messages], decoded.faults)
+        first_line, any_events = first_line + len(lines), any_events or decoded.frame.height > len(decoded.faults)
+        unseen = [name for name in unseen if decoded.frame[name].is_null().all()]
+    if unseen and any_events:
+        raise InputError(f"no event has {sources_of(unseen[0], settings)[0]!r}, which {flag_of(unseen[0])} names.")

@@ -11,7 +11,7 @@ from ctronline.events import Outcome
 from ctronline.frames import read_events
 from ctrstream.assembly import calendar_names
 from ctrstream.brokers.base import Broker
-from ctrstream.decoding import EventDecoder
+from ctrstream.decoding import Decoder
 from ctrstream.messages import Rejection
 from ctrstream.settings import Settings
 from ctrstream.stores.connection import Connection
@@ -25,7 +25,8 @@ def replay_rejected(
     settings: Settings, broker: Broker, redis: Connection, keys: Keys, reasons: Collection[str]
 ) -> Counter[str]:
     """Without `reasons`, all that could succeed. Returns counts of what became of them."""
-    counts, decoder, replayed = Counter[str](), EventDecoder(settings), keys.of_fleet("replayed")
+    counts, decoder, replayed = Counter[str](), Decoder(settings), keys.of_fleet("replayed")
+    id_field = settings.event_id_field or "event_id"
     messages = broker.read_all(settings.topic("rejected"))
     with closing(broker.producer()) as producer:
         while part := list(islice(messages, _AT_ONCE)):
@@ -39,7 +40,7 @@ def replay_rejected(
             (done,) = redis.send([("SMISMEMBER", replayed, *rejections)])
             waiting = {name: each for (name, each), was in zip(rejections.items(), done, strict=True) if not was}
             counts["replayed before"] += len(rejections) - len(waiting)
-            decoded = decoder.decode([_with_id(each.original, name) for name, each in waiting.items()])
+            decoded = decoder.decode([_with_id(each.original, name, id_field) for name, each in waiting.items()])
             ad_ids, events, _ = read_events(decoded.frame, calendar_names(settings), replace=settings.mode == "replace")
             sound = [
                 row
@@ -48,7 +49,7 @@ def replay_rejected(
             ]
             names = [list(waiting)[decoded.messages[row]] for row in sound]
             ad_keys = [ad_ids[int(events["ad"][row])].encode() for row in sound]
-            producer.send(settings.topic("events"), ad_keys, [_with_id(waiting[name].original, name) for name in names])
+            producer.send(settings.topic("events"), ad_keys, [_with_id(waiting[name].original, name, id_field) for name in names])
             producer.flush()
             if names:
                 redis.send([("SADD", replayed, *names)])
@@ -64,10 +65,10 @@ def _read(message: bytes) -> Rejection | None:
         return None  # Not one of ours.
 
 
-def _with_id(original: bytes, name: str) -> bytes:
+def _with_id(original: bytes, name: str, id_field: str) -> bytes:
     """With an id, the event counts once even if we are stopped between sending it and noting that."""
     try:
         fields = msgspec.json.decode(original, type=dict[str, msgspec.Raw])
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return b""
-    return msgspec.json.encode({"event_id": name, **fields})
+    return msgspec.json.encode({id_field: name, **fields})

@@ -13,7 +13,7 @@ from ctronline.events import Outcome, rejected
 from ctronline.frames import read_events
 from ctronline.timestamps import LATEST
 from ctrstream.brokers.base import Consumer, Message
-from ctrstream.decoding import Decoded, decode
+from ctrstream.decoding import Decoded, Decoder
 from ctrstream.messages import MAX_REJECTED_BYTES, Rejection
 from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
@@ -64,6 +64,7 @@ class TopicSource:
         self._calendar_names, self._most_ads = estimator.calendars.names, estimator.ads_at_once
         self._size = min(settings.batch_size, self._most_ads)  # Of the next batch, in messages.
         self._waiting: deque[Message] = deque()
+        self._decoder = Decoder(settings)
 
     @property
     def drained(self) -> bool:
@@ -89,10 +90,8 @@ class TopicSource:
     def decode(self, messages: Sequence[Message]) -> TopicBatch:
         started = time.perf_counter()
         partitions, offsets, timestamps, values = zip(*messages, strict=True)
-        decoded = decode(values)
-        ad_ids, events, labels = read_events(
-            decoded.frame, self._calendar_names, replace=self._settings.mode == "replace"
-        )
+        decoded = self._decoder.decode(values)
+        ad_ids, events, labels = read_events(decoded.frame, self._calendar_names, replace=self._settings.mode == "replace")
         events["outcome"][list(decoded.faults)] = Outcome.MALFORMED
         # The record's own time, not the clock, so that a replay decides alike. A record may have none.
         received = np.array(timestamps)[decoded.messages]

@@ -1,0 +1,233 @@
+"""The optional client, confluent-kafka. It takes about a tenth of the CPU."""
+
+import logging
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+import confluent_kafka as kafka
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+
+from ctronline.errors import InputError
+from ctrstream.brokers.base import Bounds, Description, Message, Progress
+from ctrstream.errors import UnavailableError
+from ctrstream.settings import Settings
+
+_REFUSALS = {
+    *("_AUTHENTICATION", "_INVALID_ARG", "_SSL", "SASL_AUTHENTICATION_FAILED", "MSG_SIZE_TOO_LARGE", "TOPIC_EXCEPTION"),
+    *("TOPIC_AUTHORIZATION_FAILED", "GROUP_AUTHORIZATION_FAILED", "CLUSTER_AUTHORIZATION_FAILED"),
+    *("INVALID_REPLICATION_FACTOR", "INVALID_SESSION_TIMEOUT", "_BAD_COMPRESSION", "_NOT_IMPLEMENTED"),
+}
+_new = tuple.__new__
+
+
+@contextmanager
+def _translating_errors(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as failure:
+        error = failure.args[0]
+        if error.name() in _REFUSALS or error.fatal():
+            raise InputError(f"Kafka at {settings.kafka} refused: {error.str()}") from None
+        raise UnavailableError(f"Kafka at {settings.kafka} failed: {error.str()}") from None
+    except (TimeoutError, BufferError):
+        raise UnavailableError(f"Kafka at {settings.kafka} did not answer in time.") from None
+
+
+def _connection_options(settings: Settings) -> dict[str, Any]:
+    options = {
+        "bootstrap.servers": settings.kafka,
+        "client.id": "ctronline",
+        "security.protocol": settings.kafka_security,
+        "ssl.ca.location": settings.kafka_ca_file,
+        "ssl.certificate.location": settings.kafka_cert_file,
+        "ssl.key.location": settings.kafka_key_file,
+        "ssl.key.password": settings.kafka_key_password,
+        "reconnect.backoff.max.ms": 2000,
+        "topic.metadata.refresh.interval.ms": 10_000,  # Added partitions are noticed within this time.
+        "logger": logging.getLogger("confluent_kafka"),
+    }
+    if settings.kafka_security.startswith("sasl"):
+        options["sasl.mechanism"] = settings.kafka_sasl_mechanism
+        options["sasl.username"], options["sasl.password"] = settings.kafka_username, settings.kafka_password
+    return {name: value for name, value in options.items() if value}
+
+
+def _reader_options(settings: Settings) -> dict[str, Any]:
+    return _connection_options(settings) | {
+        "group.id": settings.consumer_group,
+        "enable.auto.commit": False,
+        "enable.auto.offset.store": False,
+        "isolation.level": "read_committed",
+        "queued.max.messages.kbytes": 16 << 10,
+        "fetch.queue.backoff.ms": 10,
+    }
+
+
+class ConfluentBroker:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._wait, self._errors = settings, settings.timeout, list[KafkaError]()
+        with _translating_errors(settings):
+            self._admin = AdminClient(_connection_options(settings) | {"error_cb": self._errors.append})
+            try:
+                self._admin.list_topics(timeout=self._wait)
+            except KafkaException:
+                self._admin.poll(0)  # The callback knows why.
+                if causes := [error for error in self._errors if error.name() in _REFUSALS]:
+                    raise KafkaException(causes[0]) from None
+                raise
+
+    def create_topics(self, topics: Collection[str]) -> None:
+        with _translating_errors(self._settings):
+            cluster = self._admin.list_topics(timeout=self._wait)
+            replicas = self._settings.replication or min(3, len(cluster.brokers))
+            missing = [NewTopic(topic, self._settings.partitions, replicas) for topic in set(topics) - set(cluster.topics)]
+            for future in self._admin.create_topics(missing, request_timeout=self._wait).values() if missing else ():
+                if (failure := future.exception()) and failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise failure
+            deadline = time.monotonic() + self._wait
+            while set(topics) - set(self._admin.list_topics(timeout=self._wait).topics) and time.monotonic() < deadline:
+                time.sleep(0.05)
+
+    def describe(self, topic: str) -> Description:
+        with _translating_errors(self._settings):
+            self._admin.poll(0)
+            self._errors.clear()
+            found = self._admin.describe_topics(kafka.TopicCollection([topic]), request_timeout=self._wait)[topic].result()
+        halves = found.topic_id.get_most_significant_bits(), found.topic_id.get_least_significant_bits()
+        return Description("".join(f"{half % 2**64:016x}" for half in halves), len(found.partitions))
+
+    def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]:
+        chosen = [TopicPartition(self._settings.topic("events"), number) for number in partitions]
+        if not chosen:
+            return {}
+        with _translating_errors(self._settings):
+            firsts, ends = (self._offsets(chosen, spec) for spec in (OffsetSpec.earliest(), OffsetSpec.latest()))  # type: ignore[no-untyped-call]
+            asked = kafka.ConsumerGroupTopicPartitions(self._settings.consumer_group, chosen)
+            (future,) = self._admin.list_consumer_group_offsets([asked], request_timeout=self._wait).values()
+            committed = {each.partition: each.offset for each in future.result().topic_partitions if each.offset >= 0}
+        return {number: Bounds(firsts[number], ends[number], committed.get(number)) for number in partitions}
+
+    def read_all(self, topic: str) -> Iterator[Message]:
+        unfinished = set(range(self.describe(topic).partitions))
+        options = _reader_options(self._settings) | {"enable.partition.eof": True, "fetch.wait.max.ms": 50}
+        with _translating_errors(self._settings), closing(kafka.Consumer(options)) as reader:
+            ends = self._offsets([TopicPartition(topic, number) for number in unfinished], OffsetSpec.latest())  # type: ignore[no-untyped-call]
+            reader.assign([TopicPartition(topic, number, kafka.OFFSET_BEGINNING) for number in unfinished])
+            while unfinished:
+                if (record := reader.poll(self._wait)) is None:
+                    raise TimeoutError
+                if (error := record.error()) and error.code() != KafkaError._PARTITION_EOF:
+                    raise KafkaException(error)
+                (message,) = _messages([record])
+                if error or message.offset >= ends[message.partition]:
+                    unfinished.discard(message.partition)
+                else:
+                    yield message
+
+    def consumer(self) -> "_Consumer":
+        with _translating_errors(self._settings):
+            return _Consumer(self._settings)
+
+    def producer(self) -> "_Producer":
+        with _translating_errors(self._settings):
+            return _Producer(self._settings)
+
+    def close(self) -> None:
+        del self._admin
+
+    def _offsets(self, partitions: list[TopicPartition], spec: Any) -> dict[int, int]:
+        futures = self._admin.list_offsets(dict.fromkeys(partitions, spec), request_timeout=self._wait)
+        return {each.partition: future.result().offset for each, future in futures.items()}
+
+
+def _messages(records: Sequence[Any]) -> list[Message]:
+    return [_new(Message, (each.partition(), each.offset(), each.timestamp()[1], each.value() or b"")) for each in records]
+
+
+class _Consumer:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._topic = settings, settings.topic("events")
+        self.joined = self._positioned = False
+        self._sought: dict[int, int] = {}
+        timing = {"session.timeout.ms": int(settings.session_timeout * 1000), "heartbeat.interval.ms": int(settings.session_timeout * 100)}
+        # With "error", a position that Kafka lacks is reported. A silent jump would lose or repeat events.
+        self._client = kafka.Consumer(_reader_options(settings) | timing | {"auto.offset.reset": "error"})
+        self._client.subscribe([self._topic], on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked)
+
+    def poll(self, limit: int, seconds: float) -> list[Message] | None:
+        with _translating_errors(self._settings):
+            first = self._client.poll(seconds)  # `consume` would wait out the time for a full batch.
+            records = [first, *(self._client.consume(limit - 1, 0) if limit > 1 else ())] if first is not None else []
+            for error in filter(None, map(kafka.Message.error, records)):
+                self._positioned = False
+                if error.code() != KafkaError._AUTO_OFFSET_RESET:
+                    raise KafkaException(error)
+        return _messages(records) if self._positioned else None
+
+    def partitions(self) -> list[int]:
+        return sorted(each.partition for each in self._client.assignment())
+
+    def seek(self, offsets: Mapping[int, int]) -> None:
+        with _translating_errors(self._settings):
+            self._client.assign([TopicPartition(self._topic, number, offset) for number, offset in offsets.items()])
+        self._sought, self._positioned = dict(offsets), self.joined
+
+    def progress(self) -> dict[int, Progress]:
+        with _translating_errors(self._settings):
+            return {
+                each.partition: Progress(max(each.offset, self._sought[each.partition]), end)
+                for each in self._client.position(self._client.assignment())
+                if (end := self._client.get_watermark_offsets(each, cached=True)[1]) >= 0
+            }
+
+    def commit(self, offsets: Mapping[int, int]) -> None:
+        with _translating_errors(self._settings):
+            self._client.commit(offsets=[TopicPartition(self._topic, *each) for each in offsets.items()], asynchronous=True)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _assigned(self, client: Any, partitions: Any) -> None:
+        self.joined, self._positioned = True, False
+
+    def _revoked(self, client: Any, partitions: Any) -> None:
+        self.joined = self._positioned = False
+
+
+class _Producer:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._failures = settings, list[KafkaError]()
+        self._client = kafka.Producer(
+            _connection_options(settings)
+            | {
+                "enable.idempotence": True,
+                "partitioner": "murmur2_random",
+                "linger.ms": 20,  # `flush` ends the wait.
+                "queue.buffering.max.messages": 0,
+                "delivery.timeout.ms": int(2000 * settings.timeout),
+                "delivery.report.only.error": True,
+                "allow.auto.create.topics": False,
+                "on_delivery": lambda error, _: self._failures.append(error),
+            }
+        )
+
+    def send(self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
+        produce = self._client.produce
+        with _translating_errors(self._settings):
+            for key, value in zip(keys, values, strict=True):
+                produce(topic, value, key)
+
+    def flush(self) -> None:
+        with _translating_errors(self._settings):
+            unsent = self._client.flush(3 * self._settings.timeout)
+            failures, self._failures[:] = self._failures[:], []
+            if failures:
+                raise KafkaException(failures[0])
+            if unsent:
+                raise TimeoutError
+
+    def close(self) -> None:
+        self._client.purge()

@@ -1,0 +1,118 @@
+"""Finding a table's header, and the wanted columns in it."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from ctronline.errors import InputError
+from ctrstream.files.grids import Row
+from ctrstream.files.limits import MAX_TITLE_ROWS
+from ctrstream.mapping import NOWHERE, flag_of
+
+# A table has at most one id, time, hour and end. The hour is merged into the time; the end is only checked against it.
+Role = Literal["id", "time", "hour", "end", "count", "text"]
+
+_LONGEST_NAME = 300
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that a command wants. Messages call its flag `--NAME-field`."""
+
+    name: str
+    role: Role
+    aliases: tuple[str, ...] = ()  # Ranks of headings, best first, each separated by `|`. Two of a rank are ambiguous.
+    required: bool = False
+    unless: str = ""  # Another column that makes a required one unnecessary.
+    words: tuple[str, ...] = ()  # Its values, by which it is told from an unrelated column with a like heading.
+    chosen: tuple[str, ...] = ()  # The user's headings, in place of the aliases. Only an id may have several.
+
+    @cached_property
+    def ranks(self) -> list[set[str]]:
+        if self.chosen:
+            return [] if self.chosen == NOWHERE else [set(map(key_of, self.chosen))]
+        return [{key_of(self.name)}, *(set(map(key_of, rank.split("|"))) for rank in self.aliases)]
+
+
+class Header(NamedTuple):
+    row: int
+    complete: bool  # Whether it has a candidate for every required column.
+    fit: tuple[int, ...]  # Greater for a likelier header.
+
+
+def key_of(heading: str) -> str:
+    """What is left of a heading without its case, spaces and punctuation."""
+    return re.sub(r"[^\w%]|_", "", unicodedata.normalize("NFKC", heading[:_LONGEST_NAME]).casefold())
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:60]) for name in names[:30]) + ", ..." * (len(names) > 30)
+
+
+def find_header(rows: Sequence[Row], columns: Sequence[Column]) -> Header:
+    """The first row that names all that is required, or else the one that comes nearest."""
+    best = Header(0, False, ())
+    for number, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):
+        keys = set(map(key_of, row))
+        found = {column.name for column in columns if any(keys & rank for rank in column.ranks)}
+        complete = all(not column.required or {column.name, column.unless} & found for column in columns)
+        header = Header(number, complete, (complete, len(found), len(keys - {""})))
+        if complete:
+            return header
+        best = max(best, header, key=lambda header: header.fit)
+    return best
+
+
+def match_columns(header: Row, sample: Sequence[Row], columns: Sequence[Column]) -> dict[str, list[int]]:
+    """The places of the columns that the table has. A heading serves one column, and the user's choices come first."""
+    if not any(header):
+        raise InputError("it is empty. Export it again.")
+    places: dict[str, list[int]] = {}
+    for column in sorted(columns, key=lambda column: not column.chosen):
+        taken = {place for found in places.values() for place in found}
+        free = {place: heading for place, heading in enumerate(header) if place not in taken}
+        if column.chosen and column.chosen != NOWHERE:
+            places[column.name] = [_find_chosen(free, heading, column) for heading in column.chosen]
+        elif found := _find_alias(free, sample, column):
+            places[column.name] = found
+    if missing := [c.name for c in columns if c.required and not {c.name, c.unless} & places.keys()]:
+        raise InputError(
+            f"no column was found for {', '.join(missing)} among {listed(header)}. "
+            f"Name {'each' if missing[1:] else 'it'} with {', '.join(map(flag_of, missing))}."
+        )
+    return places
+
+
+def _find_chosen(free: dict[int, str], heading: str, column: Column) -> int:
+    exact = [place for place in free if free[place].strip() == heading]
+    found = exact or [place for place in free if key_of(free[place]) == key_of(heading)]
+    if not found:
+        choices = listed(list(free.values()))
+        raise InputError(f"{flag_of(column.name)} names {heading!r}, but the columns to choose from are {choices}.")
+    return _only(found, free, column)
+
+
+def _find_alias(free: dict[int, str], sample: Sequence[Row], column: Column) -> list[int]:
+    for rank in column.ranks:
+        found = [place for place in free if key_of(free[place]) in rank]
+        if found := [place for place in found if free[place] == column.name or _may_hold(sample, place, column)]:
+            return [_only(found, free, column)]
+    return []
+
+
+def _may_hold(sample: Sequence[Row], place: int, column: Column) -> bool:
+    values = {key_of(row[place]) for row in sample if place < len(row)} - {""}
+    return not column.words or not values or not values.isdisjoint(column.words)
+
+
+def _only(found: list[int], headings: dict[int, str], column: Column) -> int:
+    names, flag = [headings[place].strip() for place in found], flag_of(column.name)
+    if len(names) == 1:
+        return found[0]
+    if len(set(names)) == 1:
+        raise InputError(f"{len(names)} columns are called {names[0]!r}. Rename or remove all but one.")
+    joining = f', or join several with {flag} "{",".join(names)}"' * (column.role == "id")
+    raise InputError(f'{column.name} could be any of {listed(names)}. Choose one, as in {flag} "{names[0]}"{joining}.')

@@ -1,0 +1,121 @@
+"""The wanted columns of a table in any format, as clean values."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ctronline.errors import InputError
+from ctrstream.files.body import SPANS, Body, with_fault
+from ctrstream.files.columns import Column, Role, key_of, listed, match_columns
+from ctrstream.files.delimited import delimited_grid
+from ctrstream.files.formats import input_format
+from ctrstream.files.grids import FAULT, LINE, Grid, cell, parquet_grid
+from ctrstream.files.times import Times, are_standard, with_hours
+from ctrstream.files.workbooks import workbook_grid
+from ctrstream.mapping import flag_of, joined_id
+from ctrstream.settings import Settings
+
+_CALENDAR_HEADINGS = {"day", "dayofweek", "dayoftheweek", "weekday", "week", "month", "quarter"}
+
+
+class Chunk(NamedTuple):
+    frame: pl.DataFrame
+    lines: NDArray[np.int64]  # Where each row stands in the file, counting from 1.
+    faults: dict[int, str]  # The rows that cannot be used, and why.
+
+
+def read_table(path: Path, columns: Sequence[Column], settings: Settings) -> Iterator[Chunk]:
+    """The data rows of a CSV, xlsx or Parquet file, with those of `columns` that it has, under their own names.
+
+    Counts are Int64, and blank cells are null. A time is ISO 8601 where its spelling is known, and else as it was.
+    """
+    kind = input_format(path)
+    with naming_errors(path):
+        if kind == "jsonl":
+            raise InputError("a table is needed here. Give CSV, xlsx or Parquet.")
+        if kind == "xlsx":
+            grid = workbook_grid(path, columns, settings.sheet)
+        else:
+            grid = parquet_grid(path) if kind == "parquet" else delimited_grid(path, columns)
+        yield from _Table(grid, columns, settings).chunks()
+
+
+@contextmanager
+def naming_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None
+
+
+class _Table:
+    def __init__(self, grid: Grid, columns: Sequence[Column], settings: Settings) -> None:
+        self._header, self._wanted = grid.header, columns
+        self._places = match_columns(grid.header, grid.sample, columns)
+        self._used = {place for places in self._places.values() for place in places}
+        if not any(key_of(grid.header[place]) == "reportingstarts" for place in self._places_of("time")):
+            self._places = {c.name: self._places[c.name] for c in self._found() if c.role != "end"}
+        self._body = Body(grid, columns, self._places, settings)
+        self._times = Times(settings.date_order, lambda: self._body.texts(list(map(cell, self._places_of("time")))))
+
+    def chunks(self) -> Iterator[Chunk]:
+        earlier = pl.DataFrame()
+        for rows in self._body.frames():
+            if rows.is_empty():
+                continue
+            for column in self._wanted:
+                if column.role == "id" and column.name not in self._places and not column.chosen:
+                    self._require_one_series(pl.concat([earlier, rows], how="diagonal"), column)
+                    earlier = rows
+            for column in self._found():
+                rows = self._with_values(rows, column)
+            faulty = rows[FAULT].is_not_null()
+            faults = dict(zip(faulty.arg_true(), rows[FAULT].filter(faulty), strict=True))
+            frame = rows.select(column.name for column in self._found() if column.role not in ("hour", "end"))
+            yield Chunk(frame, rows[LINE].to_numpy(), faults)
+
+    def _found(self) -> list[Column]:
+        return [column for column in self._wanted if column.name in self._places]
+
+    def _places_of(self, role: Role) -> list[int]:
+        return [place for column in self._found() if column.role == role for place in self._places[column.name]]
+
+    def _with_values(self, rows: pl.DataFrame, column: Column) -> pl.DataFrame:
+        cells = [rows[cell(place)] for place in self._places[column.name]]
+        match column.role:
+            case "id":
+                values = joined_id(cells)
+            case "text":
+                values = cells[0].cast(pl.String)
+            case "time":
+                values = cells[0] if are_standard(cells[0]) else self._times.read(cells[0], rows[LINE])
+                for place in self._places_of("hour"):
+                    values, lacking = with_hours(values, rows[cell(place)])
+                    rows = with_fault(rows, lacking, f"{self._header[place]!r} must be an hour of the day, 0 to 23")
+            case "end":
+                return with_fault(rows, pl.col(SPANS), "the row covers several days; export the report by day")
+            case _:
+                return rows
+        return rows.with_columns(values.alias(column.name))
+
+    def _require_one_series(self, rows: pl.DataFrame, column: Column) -> None:
+        """A table without an id column may have one under a heading that is not known."""
+        moment = [cell(place) for place in self._places_of("time") + self._places_of("hour")]
+        rows = rows.filter(pl.col(FAULT).is_null()).drop_nulls(moment)
+        moments, telling = rows.n_unique(moment) if moment else rows.height, []
+        for place, heading in enumerate(self._header):
+            if place in self._used or cell(place) not in rows.columns or key_of(heading) in _CALENDAR_HEADINGS:
+                continue
+            texts = rows[cell(place)].cast(pl.String).drop_nulls().unique()
+            if texts.str.contains(r"^\s*\pL").sum() > 1 or (moments < rows.height and len(texts) > 1):
+                telling.append(heading)
+        if telling:
+            raise InputError(
+                f"no column was found for {column.name}, yet its rows differ in {listed(telling)}. Name the column "
+                f"with {flag_of(column.name)}, or add all rows up with --one-ad NAME."
+            )

@@ -1,0 +1,126 @@
+import json
+import random
+from itertools import product
+
+import msgspec
+import polars as pl
+import pytest
+
+from ctronline.errors import InputError
+from ctronline.frames import read_events
+from ctrstream.decoding import Decoder
+from ctrstream.mapping import joined_id
+from ctrstream.messages import MAX_EVENTS_IN_MESSAGE, MAX_MESSAGE_BYTES
+from ctrstream.pipeline import Batch
+from ctrstream.publishing import _as_messages
+from ctrstream.settings import load_settings
+
+MAPPING = {
+    "ad_id_field": "ad.id,placement",
+    "timestamp_field": r"at\.utc",
+    "impressions_field": "metrics.shown",
+    "clicks_field": "metrics.link clicks",
+    "event_id_field": "uuid",
+}
+MAPPED = {"ad": {"id": 7}, "placement": "top", "at.utc": 1799154000, "metrics": {"shown": "12"}, "clicks": 9, "uuid": 5}
+USUAL = {"ad_id": "a", "timestamp": "2027-01-05", "impressions": 3, "clicks": 1, "event_id": "e"}
+SHOWN = ("ad_id", "timestamp", "impressions", "clicks", "event_id")
+
+
+def decode(*messages, **flags):
+    texts = [message if isinstance(message, bytes) else json.dumps(message).encode() for message in messages]
+    return Decoder(load_settings(flags)).decode(texts)
+
+
+def test_mapped_and_nested_fields():
+    row = ("7|top", "1799154000", 12, None, "5")
+    assert decode(MAPPED, **MAPPING).frame.select(SHOWN).rows() == [row]
+    decoded = decode([MAPPED, MAPPED | {"ad": {}}], MAPPED | {"metrics": None}, **MAPPING)
+    assert decoded.frame.select(SHOWN).rows() == [row, (None,) * 5, ("7|top", "1799154000", None, None, "5")]
+    assert decoded.faults == {1: "Object missing required field `id` - at `$.ad`"}
+
+
+@pytest.mark.parametrize("mapping", [{}, MAPPING, {"clicks_field": "link_clicks"}, {"ad_id_field": "ad_id,placement"}])
+def test_published_events_mean_the_same_under_any_mapping(mapping):
+    ad_ids, events = read_events(pl.DataFrame([USUAL | {"ad_id": "7|top"}]), [])
+    (message,) = map(msgspec.json.encode, _as_messages(Batch(ad_ids=ad_ids, events=events), []))
+    assert decode(message, **mapping).frame.select(SHOWN).rows() == [("7|top", "2027-01-05", 3, 1, None)]
+
+
+def test_a_field_can_be_switched_off_or_taken_over():
+    event = USUAL | {"type": "video"}
+    assert decode(event, type_field="none").frame["type"].to_list() == [None]
+    assert decode(event, ad_id_field="ad_id,type").frame.select("ad_id", "type").rows() == [("a|video", None)]
+
+
+@pytest.mark.parametrize(
+    "mapping",
+    [
+        {"clicks_field": "a", "impressions_field": "a.b"},
+        {"clicks_field": "a..b"},
+        {"clicks_field": 'a"b'},
+        {"clicks_field": "ctronline"},
+        {"ad_id_field": "none"},
+    ],
+)
+def test_impossible_mappings_are_refused(mapping):
+    with pytest.raises(InputError):
+        decode(**mapping)
+
+
+def test_different_parts_never_give_one_id():
+    texts = ["".join(letters) for size in (1, 2, 3) for letters in product("a|\\", repeat=size)]
+    firsts, seconds = zip(*product(texts, repeat=2), strict=True)
+    assert joined_id([pl.Series(firsts), pl.Series(seconds)]).n_unique() == len(texts) ** 2
+
+
+def test_ids_stay_exact():
+    ids = ["007", 7, 12345678901234567891, 10**40 + 1, "{広告}:1"]
+    for chosen in (ids, ids[1:], ids[1:2]):
+        frame = decode(*(USUAL | {"ad_id": value, "event_id": value} for value in chosen)).frame
+        assert frame["ad_id"].to_list() == frame["event_id"].to_list() == list(map(str, chosen))
+
+
+def test_limits():
+    deep = b'{"ad_id": "a", "x": ' + b"[" * 100_000
+    decoded = decode(b" " * (MAX_MESSAGE_BYTES + 1), [0] * (MAX_EVENTS_IN_MESSAGE + 1), deep, USUAL)
+    assert list(decoded.faults.values()) == [
+        "the message is larger than 4 MiB",
+        "the message holds more than 20,000 events",
+        "the JSON is nested too deeply",
+    ]
+
+
+PIECES = [
+    *(b"null", b"true", b"[]", b"{}", b'""', b"-0", b"1.5", b"1e400", b"1e30", b'"1e30"', b'"NaN"', b"9" * 19),
+    *(b"9" * 5000, b'"\\ud800"', b'"\\u0000"', b'"\xff"', b"[" * 3000, b'"null"', b'"0001-01-01T00:00+23:59"'),
+]
+
+
+def mutated(generator, event):
+    fields = {json.dumps(key).encode(): json.dumps(value).encode() for key, value in event.items()}
+    for _ in range(generator.randrange(3)):
+        piece = generator.choice(PIECES)
+        key = generator.choice([*fields, b'"type"', b'"mode"', b'"calendar"', b'"ctronline"'])
+        fields[key] = generator.choice([piece, piece, b"1", b'{"id":%s,"shown":%s}' % (piece, piece)])
+    message = bytearray(b"{" + b",".join(key + b":" + value for key, value in fields.items()) + b"}")
+    if generator.random() < 0.3:
+        start = generator.randrange(len(message))
+        message[start : start + generator.choice([0, 1, 999])] = generator.randbytes(generator.randrange(3))
+    return bytes(message)
+
+
+@pytest.mark.parametrize(("mapping", "event"), [({}, USUAL), (MAPPING, MAPPED)])
+def test_fuzzed_messages_give_rows_or_faults(mapping, event):
+    generator, decoder = random.Random(5), Decoder(load_settings(mapping))
+    messages = [mutated(generator, event) for _ in range(1500)]
+    messages += [b"[%s,%s]" % tuple(generator.sample(messages, 2)) for _ in range(300)] + PIECES + [b""]
+    together = decoder.decode(messages)
+    assert len(read_events(together.frame, []).events) == len(together.messages)
+    assert 0 < len(together.faults) < len(together.messages)
+    for number, message in enumerate(messages):
+        alone, rows = decoder.decode([message]), (together.messages == number).nonzero()[0]
+        assert len(rows) or message == b"[]"
+        assert alone.frame.equals(together.frame[rows])
+        assert list(alone.faults) == [index for index, row in enumerate(rows) if row in together.faults]
+        assert alone.frame["ad_id"].null_count() >= len(alone.faults)
