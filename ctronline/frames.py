@@ -17,7 +17,18 @@ from ctronline.placing import Indices
 from ctronline.repeats import key_of
 from ctronline.timestamps import SMALLEST_EPOCH, TimeKind, parse_epochs, parse_timestamp
 
-COLUMNS = ("ad_id", "timestamp", "impressions", "clicks", "type", "mode", "calendar", "labels", "event_id", "event_sequence")
+COLUMNS = (
+    "ad_id",
+    "timestamp",
+    "impressions",
+    "clicks",
+    "type",
+    "mode",
+    "calendar",
+    "labels",
+    "event_id",
+    "event_sequence",
+)
 _UNKNOWN = -2
 
 

@@ -117,6 +117,29 @@ class Redis(Server):
         ]
 
 
+class Sentinel(Redis):
+    def __init__(self, folder: Path, name: str, master: Redis) -> None:
+        super().__init__(folder)
+        watch = f"sentinel monitor {name} {HOST} {master.port} 1\nsentinel down-after-milliseconds {name} 2000\n"
+        (self.folder / "sentinel.conf").write_text(watch)
+
+    def command(self) -> Sequence[str]:
+        return ["redis-server", "sentinel.conf", "--sentinel", "--bind", HOST, "--port", str(self.port)]
+
+
+class Alertmanager(Server):
+    needs: ClassVar = {"prometheus-alertmanager": "prometheus-alertmanager"}
+
+    def __init__(self, folder: Path, configuration: str) -> None:
+        super().__init__(folder)
+        self.url = f"http://{self.address}"
+        (self.folder / "alertmanager.yml").write_text(configuration)
+
+    def command(self) -> Sequence[str]:
+        files = ["--config.file=alertmanager.yml", "--storage.path=data"]
+        return ["prometheus-alertmanager", *files, f"--web.listen-address={self.address}", "--cluster.listen-address="]
+
+
 class Kafka(Server):
     """One KRaft node."""
 

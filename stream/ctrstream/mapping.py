@@ -6,7 +6,18 @@ import polars as pl
 
 from ctrstream.settings import Settings
 
-FIELDS = ("ad_id", "timestamp", "impressions", "clicks", "type", "mode", "calendar", "event_id", "event_sequence", "labels")
+FIELDS = (
+    "ad_id",
+    "timestamp",
+    "impressions",
+    "clicks",
+    "type",
+    "mode",
+    "calendar",
+    "event_id",
+    "event_sequence",
+    "labels",
+)
 NOWHERE = ("none",)  # In place of a name: do not read this field, even if something has its usual name.
 
 

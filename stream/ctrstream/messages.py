@@ -31,7 +31,8 @@ class Event(msgspec.Struct, gc=False, omit_defaults=True):
         Meta(description="Where many events share an event_id: a number that rises from each to the next."),
     ] = None
     labels: Annotated[
-        dict[str, str | int | None] | None, Meta(description="Up to 8, such as campaign or country. Incidents get them.")
+        dict[str, str | int | None] | None,
+        Meta(description="Up to 8, such as campaign or country. Incidents get them."),
     ] = None
     ctronline: Annotated[
         Literal[1] | None, Meta(description="Says that the fields have these names, whatever mapping the reader has.")

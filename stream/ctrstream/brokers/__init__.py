@@ -10,7 +10,9 @@ from ctrstream.settings import Settings
 def connect(settings: Settings) -> Broker:
     if settings.kafka_client == "confluent":
         if not find_spec("confluent_kafka"):
-            raise InputError("--kafka-client confluent needs the extra: in the project's folder, pip install '.[confluent]'.")
+            raise InputError(
+                "--kafka-client confluent needs the extra: in the project's folder, pip install '.[confluent]'."
+            )
         from ctrstream.brokers.confluent import ConfluentBroker
 
         return ConfluentBroker(settings)

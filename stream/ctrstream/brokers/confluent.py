@@ -83,7 +83,9 @@ class ConfluentBroker:
         with _translating_errors(self._settings):
             cluster = self._admin.list_topics(timeout=self._wait)
             replicas = self._settings.replication or min(3, len(cluster.brokers))
-            missing = [NewTopic(topic, self._settings.partitions, replicas) for topic in set(topics) - set(cluster.topics)]
+            missing = [
+                NewTopic(topic, self._settings.partitions, replicas) for topic in set(topics) - set(cluster.topics)
+            ]
             for future in self._admin.create_topics(missing, request_timeout=self._wait).values() if missing else ():
                 if (failure := future.exception()) and failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise failure
@@ -95,7 +97,9 @@ class ConfluentBroker:
         with _translating_errors(self._settings):
             self._admin.poll(0)
             self._errors.clear()
-            found = self._admin.describe_topics(kafka.TopicCollection([topic]), request_timeout=self._wait)[topic].result()
+            found = self._admin.describe_topics(kafka.TopicCollection([topic]), request_timeout=self._wait)[
+                topic
+            ].result()
         halves = found.topic_id.get_most_significant_bits(), found.topic_id.get_least_significant_bits()
         return Description("".join(f"{half % 2**64:016x}" for half in halves), len(found.partitions))
 
@@ -144,7 +148,9 @@ class ConfluentBroker:
 
 
 def _messages(records: Sequence[Any]) -> list[Message]:
-    return [_new(Message, (each.partition(), each.offset(), each.timestamp()[1], each.value() or b"")) for each in records]
+    return [
+        _new(Message, (each.partition(), each.offset(), each.timestamp()[1], each.value() or b"")) for each in records
+    ]
 
 
 class _Consumer:
@@ -152,7 +158,10 @@ class _Consumer:
         self._settings, self._topic = settings, settings.topic("events")
         self.joined = self._positioned = False
         self._sought: dict[int, int] = {}
-        timing = {"session.timeout.ms": int(settings.session_timeout * 1000), "heartbeat.interval.ms": int(settings.session_timeout * 100)}
+        timing = {
+            "session.timeout.ms": int(settings.session_timeout * 1000),
+            "heartbeat.interval.ms": int(settings.session_timeout * 100),
+        }
         # With "error", a position that Kafka lacks is reported. A silent jump would lose or repeat events.
         self._client = kafka.Consumer(_reader_options(settings) | timing | {"auto.offset.reset": "error"})
         self._client.subscribe([self._topic], on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked)
@@ -185,7 +194,9 @@ class _Consumer:
 
     def commit(self, offsets: Mapping[int, int]) -> None:
         with _translating_errors(self._settings):
-            self._client.commit(offsets=[TopicPartition(self._topic, *each) for each in offsets.items()], asynchronous=True)
+            self._client.commit(
+                offsets=[TopicPartition(self._topic, *each) for each in offsets.items()], asynchronous=True
+            )
 
     def close(self) -> None:
         self._client.close()

@@ -53,7 +53,6 @@ def _connection_options(settings: Settings) -> dict[str, Any]:
         "request_timeout_ms": int(settings.timeout * 1000),
         "reconnect_backoff_max_ms": 2000,
         "metadata_max_age_ms": 10_000,  # Added partitions are noticed within this time.
-        "metrics_enabled": False,
     }
     if settings.kafka_security.startswith("sasl"):
         options["sasl_mechanism"] = settings.kafka_sasl_mechanism
@@ -163,6 +162,7 @@ class _Consumer:
             session_timeout_ms=int(settings.session_timeout * 1000),
             heartbeat_interval_ms=int(settings.session_timeout * 100),
             fetch_max_bytes=8 << 20,
+            metrics_enabled=False,
         )
         self._client.subscribe([self._topic], listener=self._membership)
 
@@ -224,6 +224,7 @@ class _Producer:
         self._client = KafkaProducer(
             **_connection_options(settings),
             acks="all",
+            metrics_enabled=False,
             batch_size=512 << 10,
             linger_ms=1000,  # `flush` ends the wait.
             delivery_timeout_ms=2 * wait + 1000,

@@ -49,7 +49,9 @@ def replay_rejected(
             ]
             names = [list(waiting)[decoded.messages[row]] for row in sound]
             ad_keys = [ad_ids[int(events["ad"][row])].encode() for row in sound]
-            producer.send(settings.topic("events"), ad_keys, [_with_id(waiting[name].original, name, id_field) for name in names])
+            producer.send(
+                settings.topic("events"), ad_keys, [_with_id(waiting[name].original, name, id_field) for name in names]
+            )
             producer.flush()
             if names:
                 redis.send([("SADD", replayed, *names)])

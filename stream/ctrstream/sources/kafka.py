@@ -91,7 +91,9 @@ class TopicSource:
         started = time.perf_counter()
         partitions, offsets, timestamps, values = zip(*messages, strict=True)
         decoded = self._decoder.decode(values)
-        ad_ids, events, labels = read_events(decoded.frame, self._calendar_names, replace=self._settings.mode == "replace")
+        ad_ids, events, labels = read_events(
+            decoded.frame, self._calendar_names, replace=self._settings.mode == "replace"
+        )
         events["outcome"][list(decoded.faults)] = Outcome.MALFORMED
         # The record's own time, not the clock, so that a replay decides alike. A record may have none.
         received = np.array(timestamps)[decoded.messages]

@@ -1,0 +1,55 @@
+import random
+import threading
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from tests.workloads import untidy_messages
+
+
+@pytest.fixture
+def chaos(request):
+    return request.config.getoption("--chaos")
+
+
+@pytest.fixture
+def chance(request):
+    return random.Random(f"{request.config.getoption('--fault-seed')} {request.node.name}")
+
+
+@pytest.fixture
+def messages(chance):
+    return untidy_messages(chance.randrange(10**6))
+
+
+def pytest_generate_tests(metafunc):
+    """The long form runs each fault with both clients. The short one takes them in turn."""
+    if "fault_client" in metafunc.fixturenames:
+        clients, turn = ["kafka-python", "confluent"], len(metafunc.function.__name__) % 2
+        metafunc.parametrize("fault_client", clients if metafunc.config.getoption("--chaos") else [clients[turn]])
+
+
+@pytest.fixture
+def trickle():
+    @contextmanager
+    def sending(deployment, messages, seconds):
+        """Send over about `seconds` while the block runs, and the rest at once when it ends."""
+        hurry, step = threading.Event(), max(round(len(messages) / seconds / 20), 1)
+
+        def send():
+            for start in range(0, len(messages), step):
+                deployment.send(messages[start : start + step])
+                if not hurry.is_set():
+                    time.sleep(seconds * step / len(messages))
+
+        sender = threading.Thread(target=send)
+        assert deployment.broker
+        sender.start()
+        try:
+            yield
+        finally:
+            hurry.set()
+            sender.join()
+
+    return sending

@@ -1,0 +1,155 @@
+"""Redis restarts, fills up and loses writes: alone, in a cluster, and behind Sentinel."""
+
+import subprocess
+import time
+from contextlib import ExitStack
+from datetime import date, timedelta
+
+import pytest
+from redis import Redis as Client
+
+from ctrstream.features import FeatureClient
+from devtools.servers import Redis, Sentinel, free_port
+from tests.deployment import wait_for
+from tests.workloads import LAG, assert_undisturbed, message
+
+
+def client_of(server):
+    return Client(port=server.port, protocol=2, decode_responses=True)
+
+
+@pytest.fixture
+def servers():
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture(params=["single", "cluster"])
+def shards(request, servers, tmp_path):
+    """The last is the one that things happen to."""
+    if request.param == "single":
+        return [servers(Redis(tmp_path / "redis"))]
+    options = ["--cluster-enabled", "yes", "--cluster-node-timeout", "2000", "--cluster-port"]
+    nodes = [servers(Redis(tmp_path / f"node{number}", options=[*options, str(free_port())])) for number in range(3)]
+    addresses = [node.address for node in nodes]
+    subprocess.run(["redis-cli", "--cluster", "create", *addresses, "--cluster-yes"], check=True, capture_output=True)
+    wait_for(lambda: all(client_of(node).cluster("info")["cluster_state"] == "ok" for node in nodes), "the cluster")
+    return nodes
+
+
+def test_restarted_with_its_log_then_full(deploy, shards, messages, trickle, fault_client):
+    deployment, shard = deploy(redis=shards[0].url, lag=LAG, kafka_client=fault_client, timeout=2), shards[-1]
+    shard.options += ["--appendonly", "yes"]
+    shard.kill()
+    shard.start()
+    wait_for(lambda: len(shards) == 1 or client_of(shard).cluster("info")["cluster_state"] == "ok", "the node")
+    workers = [deployment.worker().wait_until_reading(), deployment.worker().wait_until_reading()]
+
+    def total(name):
+        return sum(worker.metric(name) for worker in workers)
+
+    with trickle(deployment, messages, seconds=15):
+        wait_for(lambda: total("events_total") > 50, "some events")
+        shard.kill()
+        wait_for(lambda: total("failures_total") > 0, "a worker to notice")
+        shard.start()
+        events = total("events_total")
+        wait_for(lambda: total("events_total") > events + 20, "work to go on")
+        client_of(shard).config_set("maxmemory", 1)
+        wait_for(lambda: any("maxmemory" in worker.log.read_text() for worker in workers), "a refused write")
+        client_of(shard).config_set("maxmemory", 0)
+    assert_undisturbed(deployment, messages)
+
+
+@pytest.mark.parametrize("busy", [True, False], ids=["under-load", "while-idle"])
+def test_restored_from_an_older_snapshot_then_emptied(deploy, shards, messages, trickle, busy, fault_client):
+    deployment, shard = deploy(redis=shards[0].url, lag=LAG, kafka_client=fault_client, timeout=2), shards[-1]
+    deployment.worker(batch_size=7), deployment.worker(batch_size=200)
+    deployment.send(messages[:300])
+    deployment.wait_until_read()
+    client_of(shard).save()
+    deployment.send(messages[300:700])
+    deployment.wait_until_read()
+    with trickle(deployment, messages[700:] if busy else messages[:0], seconds=5):
+        shard.kill()
+        shard.start()
+        time.sleep(3 * busy)
+    assert_undisturbed(deployment, messages if busy else messages[:700])
+    client_of(shard).flushall()
+    assert_undisturbed(deployment, messages if busy else messages[:700])
+    with FeatureClient(shards[0].url, deployment.settings.prefix) as features, deployment.view() as view:
+        assert all(features.get_many(view.ad_ids()))
+
+
+def test_an_incident_that_redis_forgot_is_still_withdrawn(deploy, servers, tmp_path):
+    """Replayed in one batch with its correction, the drop is never found again."""
+    server, days = servers(Redis(tmp_path / "redis")), [date(2026, 1, 1) + timedelta(day) for day in range(20)]
+    deployment = deploy(redis=server.url)
+    deployment.worker()
+    deployment.send([message("a", day, impressions=50_000, clicks=1000) for day in days[:-1]])
+    deployment.wait_until_read()
+    client_of(server).save()
+    deployment.send([message("a", days[-1], impressions=50_000, clicks=0)])
+    deployment.wait_until_read()
+    server.kill()
+    deployment.send([message("a", days[-1], clicks=1000, mode="replace")])
+    server.start()
+    deployment.wait_until_read()
+    assert [each["status"] for each in deployment.read("alerts")] == ["open", "withdrawn"]
+
+
+def test_sentinel_fails_over_to_a_replica_that_is_behind(deploy, servers, tmp_path, messages, fault_client):
+    master = servers(Redis(tmp_path / "master", options=["--repl-diskless-sync-delay", "0"]))
+    replica = servers(Redis(tmp_path / "replica", options=["--replicaof", "127.0.0.1", str(master.port)]))
+    wait_for(lambda: client_of(replica).info()["master_link_status"] == "up", "replication")
+    sentinel = servers(Sentinel(tmp_path / "sentinel", "Ads", master))
+    wait_for(lambda: client_of(sentinel).sentinel_slaves("Ads"), "the sentinel to find the replica")
+    deployment = deploy(
+        redis="redis://Ads", redis_sentinels=sentinel.address, lag=LAG, kafka_client=fault_client, timeout=2
+    )
+    deployment.worker(), deployment.worker()
+    deployment.send(messages[:400])
+    deployment.wait_until_read()
+    client_of(replica).config_set("masterauth", "wrong")  # It cannot connect again.
+    client_of(master).client_kill_filter(_type="replica")
+    deployment.send(messages[400:800])
+    deployment.wait_until_read()
+    assert client_of(replica).info()["master_repl_offset"] < client_of(master).info()["master_repl_offset"]
+    master.kill()
+    deployment.send(messages[800:])
+    assert_undisturbed(deployment, messages)
+    assert client_of(replica).info()["role"] == "master"
+
+
+def test_an_eviction_policy_stops_the_worker(deploy, servers, tmp_path):
+    server = servers(Redis(tmp_path / "redis", options=["--maxmemory", "1gb", "--maxmemory-policy", "volatile-lru"]))
+    deployment = deploy(redis=server.url)
+    worker = deployment.worker().wait_until_reading()
+    client_of(server).config_set("maxmemory-policy", "allkeys-lru")
+    assert "CONFIG SET maxmemory-policy noeviction" in worker.wait_for_refusal()
+    assert "allkeys-lru" in deployment.worker().wait_for_refusal()
+
+
+def test_a_damaged_ad_stops_no_other_and_its_events_can_be_replayed(deploy, redis):
+    deployment, ads = deploy(lag=1, redis_groups=1), ("flipped", "cut", "no-cloud", "no-window", "a-list", "sound")
+    deployment.worker()
+    deployment.send([message(ad, f"2026-01-0{day}", impressions=100, clicks=2) for day in range(1, 5) for ad in ads])
+    deployment.wait_until_read()
+    raw, prefix = Client(port=redis.port), deployment.settings.prefix
+    raw.setrange(f"{prefix}:cloud:flipped", 2000, b"\xff\xfe")
+    raw.set(f"{prefix}:window:cut", raw.get(f"{prefix}:window:cut")[:-9])
+    raw.delete(f"{prefix}:cloud:no-cloud", f"{prefix}:window:no-window", f"{prefix}:window:a-list")
+    raw.rpush(f"{prefix}:window:a-list", "x")
+    deployment.send([message(ad, "2026-01-05", impressions=100, clicks=7) for ad in ads])
+    deployment.wait_until_read()
+    assert [ad for ad, bucket in deployment.rows() if bucket == "2026-01-05"] == ["sound"]
+    assert [each["reason"] for each in deployment.read("rejected")] == ["bad_state"] * 5
+    assert "ctronline state reset" in deployment.workers[0].log.read_text()
+
+    deployment.command("state", "reset", *ads[:-1])
+    assert deployment.command("replay").startswith("5 sent")
+    assert deployment.command("replay").startswith("0 sent, 5 replayed before")
+    deployment.wait_until_read()
+    assert {
+        ad: row["clicks"] for (ad, bucket), row in deployment.rows().items() if bucket == "2026-01-05"
+    } == dict.fromkeys(ads, 7)

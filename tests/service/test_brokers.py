@@ -1,0 +1,94 @@
+"""The contract that every Kafka client keeps."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from ctronline.errors import InputError
+from ctrstream import brokers
+from ctrstream.errors import UnavailableError
+from ctrstream.settings import load_settings
+from devtools.servers import Kafka, Redis, free_port
+from tests.deployment import wait_for
+from tests.workloads import LAG, assert_undisturbed, untidy_messages
+
+
+def test_a_client_produces_describes_and_reads_from_where_it_is_told(deploy, client):
+    deployment = deploy(kafka_client=client)
+    broker, topic = brokers.connect(deployment.settings), deployment.settings.topic("events")
+    broker.create_topics([topic])
+    broker.create_topics([topic])
+    producer, keys = broker.producer(), [b"key%d" % number for number in range(30)]
+    producer.send(topic, keys, keys)
+    producer.flush()
+    deployment.send(list(zip(keys, keys, strict=True)), partitioner="murmur2")
+    stored = list(broker.read_all(topic))
+    assert len(stored) == 60
+    assert len({(each.value, each.partition) for each in stored}) == 30  # As Java's producer would place them.
+    assert broker.describe(topic) == deployment.broker.describe(topic)
+    ends = {partition: bounds.end for partition, bounds in broker.bounds(range(3)).items()}
+    assert sum(ends.values()) == 60
+
+    consumer, polled = broker.consumer(), []
+    wait_for(lambda: consumer.poll(10, 0.2) is None and consumer.joined, "the group")
+    assert consumer.partitions() == [0, 1, 2]
+    consumer.seek({partition: end - 2 for partition, end in ends.items()})
+    wait_for(lambda: polled.extend(consumer.poll(4, 0.2)) or len(polled) >= 6, "six records")
+    assert sorted(polled) == sorted(each for each in stored if each.offset >= ends[each.partition] - 2)
+    assert consumer.progress() == {partition: (end, end) for partition, end in ends.items()}
+    consumer.seek({partition: end + 5 for partition, end in ends.items()})
+    wait_for(lambda: consumer.poll(10, 0.2) is None, "word that the position is invalid")
+    for each in (consumer, producer, broker):
+        each.close()
+
+
+def test_no_broker_is_an_error_that_names_the_address(client):
+    address = f"127.0.0.1:{free_port()}"
+    with pytest.raises(UnavailableError, match=address):
+        brokers.connect(load_settings({"kafka": address, "kafka_client": client, "timeout": 1}))
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory):
+    """Kafka with SASL over TLS, and Redis with a password over TLS."""
+    if not shutil.which("openssl"):
+        pytest.skip("Install openssl. On Debian: apt install openssl")
+    folder, kafka_port, redis_port = tmp_path_factory.mktemp("tls"), free_port(), free_port()
+    key, certificate, both = folder / "key.pem", folder / "certificate.pem", folder / "both.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    both.write_text(key.read_text() + certificate.read_text())
+    login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_ads="kafka-secret";'
+    properties = {
+        "listeners": f"SASL_SSL://127.0.0.1:{kafka_port}",
+        "sasl.enabled.mechanisms": "PLAIN",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": both,
+    }
+    options = f"--tls-port {redis_port} --tls-auth-clients no --requirepass redis-secret".split()
+    options += ["--tls-cert-file", str(certificate), "--tls-key-file", str(key)]
+    with Kafka(folder / "kafka", properties=properties), Redis(folder / "redis", options=options):
+        yield {
+            "kafka": f"127.0.0.1:{kafka_port}",
+            "kafka_security": "sasl_ssl",
+            "kafka_ca_file": str(certificate),
+            "kafka_username": "ads",
+            "kafka_password": "kafka-secret",
+            "redis": f"rediss://:redis-secret@127.0.0.1:{redis_port}?ssl_ca_certs={certificate}",
+        }
+
+
+def test_tls_and_logins_work_and_secrets_stay_out_of_logs(deploy, secured, client):
+    deployment, messages = deploy(lag=LAG, kafka_client=client, log_level="debug", **secured), untidy_messages(3, ads=5)
+    deployment.send(messages)
+    deployment.worker()
+    assert_undisturbed(deployment, messages)
+    assert "Kafka at" in deployment.worker(kafka_password="wrong-secret", timeout=2).wait_for_refusal()
+    assert (
+        "refused the login" in deployment.worker(redis=secured["redis"].replace("redis-", "wrong-")).wait_for_refusal()
+    )
+    assert not any("-secret" in worker.log.read_text() for worker in deployment.workers)
+    with pytest.raises((InputError, UnavailableError)):
+        brokers.connect(load_settings(deployment.given | {"kafka_ca_file": "", "timeout": 1}))

@@ -1,0 +1,170 @@
+"""Changed settings, backfills and operators' commands, on real servers."""
+
+import json
+from datetime import date, timedelta
+
+import polars as pl
+import pytest
+
+import ctronline
+from ctronline import Fleet, simulate
+from ctrstream.files.writing import write_table
+from tests.deployment import wait_for
+from tests.workloads import LAG, assert_undisturbed, message, untidy_messages
+
+EVENTS = simulate(Fleet(12, 60, impressions=(1e3, 1e5), pauses=False, seed=5)).drop("true_ctr", "dropped")
+DAYS = EVENTS["timestamp"].unique().sort()
+
+
+def between(first, stop):
+    return EVENTS.filter(pl.col("timestamp").is_in(DAYS[first:stop].implode()))
+
+
+def as_messages(frame):
+    return [message(ad, day, impressions=n, clicks=y) for ad, day, n, y in frame.iter_rows()]
+
+
+def saved(path, frame):
+    write_table(path, frame)
+    return path
+
+
+def assert_newest_rows_are_those_of_the_whole_history(deployment):
+    deployment.wait_until_read()
+    expected = ctronline.estimate(EVENTS).group_by("ad_id").last()
+    with deployment.view() as view:
+        rows = pl.DataFrame(map(json.loads, view.feed("row", expected["ad_id"].to_list())))
+    assert rows["clicks"].equals(expected["clicks"])
+    assert rows["ctr"].cast(pl.Float32).equals(expected["ctr"])
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"interval": "hour"}, "interval = day"),
+        ({"timezone": "Asia/Tokyo"}, "timezone of calendar default = UTC"),
+        ({"engine": "bootstrap"}, "engine = mixture"),
+        ({"redis_groups": 7}, "redis_groups = 6"),
+    ],
+)
+def test_a_setting_that_the_state_depends_on_stops_a_worker(deploy, tmp_path, change, named):
+    deployment = deploy()
+    deployment.command("backfill", saved(tmp_path / "a.csv", between(0, 3)))
+    refusal = deployment.worker(**change).wait_for_refusal()
+    assert named in refusal
+    assert "ctronline state reset --all" in refusal
+
+
+def test_running_ads_carry_over_to_another_lag_and_model(deploy, tmp_path):
+    deployment = deploy()
+    deployment.command("backfill", saved(tmp_path / "a.csv", between(0, 45)))
+    deployment.command("fit", tmp_path / "a.csv", "--out", tmp_path / "model.json")
+    deployment.worker(lag=5, model=tmp_path / "model.json")
+    deployment.send(as_messages(between(45, 60)))
+    deployment.wait_until_read()
+    rows = deployment.rows()
+    for ad_id, bucket, ctr, low, high in (
+        ctronline.estimate(EVENTS).select("ad_id", "bucket", "ctr", "ctr_low", "ctr_high").iter_rows()
+    ):
+        if DAYS[16] <= bucket <= DAYS[53]:
+            assert rows[ad_id, str(bucket)]["smoothed_ctr"]
+        if bucket >= DAYS[45]:
+            assert abs(rows[ad_id, str(bucket)]["ctr"] - ctr) < (high - low) / 2
+
+
+def test_workers_carry_on_from_a_backfill_that_overlaps_the_topic(deploy, tmp_path):
+    deployment, files = (
+        deploy(),
+        [saved(tmp_path / "a.csv", between(0, 20)), saved(tmp_path / "b.parquet", between(20, 40))],
+    )
+    assert "Built 12 ads" in deployment.command("backfill", *files, files[0])
+    assert "12 had these files already" in deployment.command("backfill", *files)
+    deployment.send(as_messages(between(35, 60)))
+    deployment.worker()
+    assert_newest_rows_are_those_of_the_whole_history(deployment)
+    assert [each["reason"] for each in deployment.read("rejected")] == ["backfilled"] * between(35, 40).height
+
+
+def test_a_backfill_that_was_stopped_does_the_rest(deploy, tmp_path):
+    deployment, file = deploy(), saved(tmp_path / "a.csv", EVENTS)
+    deployment.command("backfill", file)
+    deployment.command("state", "reset", "ad-03", "ad-07")
+    assert "Built 2 ads and rebuilt 0. 10 had" in deployment.command("backfill", file)
+
+
+def test_live_ads_are_rebuilt_only_on_request_and_without_a_gap(deploy, tmp_path):
+    deployment = deploy()
+    deployment.worker()
+    deployment.send(as_messages(between(15, 58)))
+    deployment.wait_until_read()
+    before, history = deployment.rows(), saved(tmp_path / "a.csv", between(0, 40))
+    assert "Add --rebuild" in deployment.command("backfill", history, status=3)
+    assert "Add newer files" in deployment.command(
+        "backfill", saved(tmp_path / "b.csv", between(0, 20)), "--rebuild", status=3
+    )
+    assert "rebuilt 12" in deployment.command("backfill", history, "--rebuild")
+    deployment.send(as_messages(between(58, 60)))
+    assert_newest_rows_are_those_of_the_whole_history(deployment)
+    key = ("ad-01", str(DAYS[30]))
+    assert deployment.rows()[key]["ctr"] != before[key]["ctr"]  # The rebuilt row has the higher revision.
+
+
+def test_overlapping_files_need_a_decision_and_today_is_left_to_the_topic(deploy, tmp_path):
+    tomorrow = EVENTS.head(1).with_columns(timestamp=date.today() + timedelta(1))
+    deployment = deploy(timezone="Pacific/Kiritimati")
+    files = saved(tmp_path / "a.csv", between(0, 40)), saved(tmp_path / "b.csv", pl.concat([between(30, 60), tomorrow]))
+    assert "--overlap" in deployment.command("backfill", *files, status=1)
+    assert "Left out 1 row" in deployment.command("backfill", *files, "--overlap", "last")
+    deployment.worker().wait_until_reading()
+    assert_newest_rows_are_those_of_the_whole_history(deployment)
+
+
+def test_publishing_a_file_twice_counts_it_once(deploy, tmp_path):
+    deployment = deploy()
+    worker = deployment.worker()
+    for _ in range(2):
+        deployment.command("publish", saved(tmp_path / "a.csv", EVENTS))
+    assert_newest_rows_are_those_of_the_whole_history(deployment)
+    assert deployment.read("rejected") == []
+    wait_for(lambda: worker.metric("events_total", outcome="duplicate") == EVENTS.height, "the repeats to be counted")
+
+
+def test_an_export_restores_state_and_place_even_into_other_groups(deploy, tmp_path):
+    deployment, messages, file = deploy(lag=LAG), untidy_messages(4), tmp_path / "state.jsonl.gz"
+    deployment.send(messages[:700])
+    worker = deployment.worker()
+    deployment.wait_until_read()
+    worker.stop()
+    before = json.loads(deployment.command("state", "inspect"))
+    assert sum(before["next_offsets"].values()) == 700
+    deployment.command("state", "export", file)
+    assert "is in use" in deployment.command("state", "import", file, status=1)
+    deployment.command("state", "reset", "--all", "--yes")
+    (tmp_path / "cut.gz").write_bytes(file.read_bytes()[:-200])
+    assert "not a whole file" in deployment.command("state", "import", tmp_path / "cut.gz", status=1)
+
+    moved = deploy(**deployment.given | {"redis_groups": 11})
+    moved.command("state", "import", file)
+    assert json.loads(moved.command("state", "inspect")) == before | {"redis_groups": 11}
+    moved.send(messages[700:])
+    successor = moved.worker()
+    assert_undisturbed(moved, messages)
+    assert successor.metric("events_total", outcome="skipped") == 0
+
+
+def test_events_that_named_a_missing_calendar_are_replayed_once_it_exists(deploy):
+    deployment = deploy()
+    worker = deployment.worker()
+    deployment.send([message("a", "2026-01-01T20:00:00Z", impressions=10, clicks=1, calendar="jp"), (None, b"{")])
+    deployment.wait_until_read()
+    worker.stop()
+    producer, topic = deployment.broker.producer(), deployment.settings.topic("rejected")
+    producer.send(
+        topic, [None] * 2, [json.dumps(each).encode() for each in deployment.read("rejected")]
+    )  # As after a crash.
+    producer.flush()
+    calendars = {"jp": {"timezone": "Asia/Tokyo"}}
+    deployment.worker(calendars=calendars)
+    assert deployment.command("replay", calendars=calendars) == "1 sent, 0 replayed before, 1 still unusable.\n"
+    deployment.wait_until_read()
+    assert {key: row["impressions"] for key, row in deployment.rows().items()} == {("a", "2026-01-02"): 10}

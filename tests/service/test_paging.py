@@ -1,0 +1,70 @@
+"""Incidents in a real Alertmanager."""
+
+import json
+import time
+import urllib.request
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from devtools.servers import Alertmanager
+from tests.deployment import wait_for
+from tests.workloads import message
+
+TODAY = datetime.now(UTC).date()
+
+
+@pytest.fixture
+def alertmanager(tmp_path):
+    with Alertmanager(tmp_path / "alertmanager", "route: {receiver: nobody}\nreceivers: [{name: nobody}]") as server:
+        yield server
+
+
+def firing(server):
+    with urllib.request.urlopen(f"{server.url}/api/v2/alerts", timeout=10) as response:
+        return json.load(response)
+
+
+def history(ad_id, broken, ended=TODAY, **fields):
+    return [
+        message(ad_id, ended - timedelta(ago), impressions=50_000, clicks=0 if broken and ago == 1 else 1000, **fields)
+        for ago in range(20, 0, -1)
+    ]
+
+
+def test_an_alert_has_its_labels_outlives_its_worker_and_resolves(deploy, alertmanager):
+    deployment = deploy(alertmanager=alertmanager.url, alert_refresh=3)
+    worker, labels = deployment.worker(), {"campaign": "spring", "alertname": "Mine"}
+    old = history("old", True, ended=TODAY - timedelta(30))
+    deployment.send(history('a "b"', True, labels=labels) + history("fine", False) + old)
+    (alert,) = wait_for(lambda: firing(alertmanager), "the alert")
+    assert alert["labels"] == {
+        "alertname": "CtrDrop",
+        "ad_id": 'a "b"',
+        "campaign": "spring",
+        "service": deployment.settings.prefix,
+    }
+    assert "down 100%" in alert["annotations"]["summary"]
+    assert len(deployment.read("alerts")) == 2  # The old one is on the topic, but pages nobody.
+
+    deployment.worker().wait_until_reading()
+    worker.kill()
+    until = time.monotonic() + 18  # Longer than an alert lasts without a refresh.
+    while time.monotonic() < until:
+        assert [each["startsAt"] for each in firing(alertmanager)] == [alert["startsAt"]]
+        time.sleep(0.5)
+    deployment.send([message('a "b"', TODAY - timedelta(1), impressions=50_000, clicks=1000, mode="replace")])
+    wait_for(lambda: not firing(alertmanager), "the alert to resolve", seconds=10)
+
+
+def test_a_broken_tracker_is_one_alert_even_if_alertmanager_was_down(deploy, alertmanager):
+    deployment = deploy(alertmanager=alertmanager.url, alert_refresh=1)
+    alertmanager.kill()
+    worker = deployment.worker()
+    deployment.send([each for number in range(40) for each in history(f"ad{number}", True)])
+    wait_for(lambda: worker.metric("alertmanager_posts_total", result="failed") > 0, "a failed delivery")
+    deployment.wait_until_read()
+    alertmanager.start()
+    (alert,) = wait_for(lambda: firing(alertmanager), "the alert")
+    assert alert["labels"]["alertname"] == "CtrFleetDrop"
+    assert "40 of 40" in alert["annotations"]["summary"]

@@ -1,0 +1,105 @@
+"""Events as untidy as real ones, and what a run that nothing disturbs makes of them."""
+
+import json
+import random
+from datetime import timedelta
+
+import msgspec
+
+from ctronline import Fleet, simulate
+from ctronline.estimator import Want
+from ctrstream.brokers.base import Message
+from ctrstream.outlook import BUCKETS
+from ctrstream.pipeline import Pipeline
+from ctrstream.sinks.frames import NoSink
+from ctrstream.sources.kafka import TopicSource
+from ctrstream.stores.memory import MemoryStore
+from tests.deployment import highest_revisions
+
+LAG = 6
+
+
+def message(ad_id, timestamp, **fields):
+    return ad_id.encode(), json.dumps({"ad_id": ad_id, "timestamp": str(timestamp), **fields}).encode()
+
+
+def untidy_messages(seed, ads=24, days=50, only_adding=False):
+    """Whole and split days, late clicks, restatements, repeats and rubbish. Some drops are real, some are corrected."""
+    chance, timed = random.Random(seed), []
+    fleet = simulate(Fleet(ads, days, impressions=(3e3, 1e6), drops=0.6, seed=seed))
+    first, last = fleet["timestamp"].min(), fleet["timestamp"].max() - timedelta(4)
+    for ad_id, day, impressions, clicks in fleet.select("ad_id", "timestamp", "impressions", "clicks").iter_rows():
+        due, kind, late = (day - first).days + chance.random(), chance.random() + (day >= last), chance.uniform(0, 3)
+        whole = message(
+            ad_id, day, impressions=impressions, clicks=clicks, event_id=f"{day}", labels={"campaign": ad_id[-1]}
+        )
+        if kind < 0.15:
+            timed += [
+                (due, message(ad_id, day, impressions=impressions)),
+                (due + late, message(ad_id, day, clicks=clicks)),
+            ]
+        elif kind < 0.2 and not only_adding:
+            restated = message(ad_id, day, impressions=impressions, clicks=clicks, mode="replace")
+            timed += [(due, message(ad_id, day, impressions=impressions, clicks=0)), (due + late, restated)]
+        elif kind < 0.25:
+            timed += [(due, whole), (due + late, whole)]
+        elif kind < 0.28:
+            rubbish = b"[" + whole[1] + b', {"ad_id": "x"}]' if kind < 0.265 else whole[1]
+            timed += [(due, (whole[0], rubbish)), (due, (whole[0], b"not json"))]
+        elif kind < 0.3 and not only_adding:
+            timed += [(due, whole), (due + LAG + 1 + late, message(ad_id, day, clicks=1))]
+        else:
+            timed.append((due, whole))
+    return [each for _, each in sorted(timed, key=lambda pair: pair[0])]
+
+
+class Undisturbed:
+    """The same pipeline in memory, with no Kafka or Redis."""
+
+    def __init__(self, deployment, messages, batch_size=97):
+        estimator, rows, incidents, self.rejected = deployment.estimator, [], [], []
+        self.store, source = MemoryStore(estimator.codec), TopicSource(None, deployment.settings, estimator)
+        pipeline = Pipeline(estimator, self.store, NoSink(), Want(outlook=BUCKETS[estimator.interval]))
+        records = [Message(0, offset, -1, value) for offset, (_, value) in enumerate(messages)]
+        for start in range(0, len(records), batch_size):
+            update = pipeline.process(batch := source.decode(records[start : start + batch_size]))
+            rows += map(json.loads, update.messages)
+            incidents += [msgspec.to_builtins(report) for _, report in update.announcements]
+            self.rejected += [(each.reason, each.preview) for each in batch.rejections("")]
+        self.rows, self.incidents = (
+            highest_revisions(rows, "ad_id", "bucket"),
+            highest_revisions(incidents, "incident_id"),
+        )
+
+
+def standing(incidents):
+    fields = ("ad_id", "status", "onset")
+    return {key: [each[name] for name in fields] for key, each in incidents.items() if each["status"] != "withdrawn"}
+
+
+def stored_counts(view, codec):
+    ad_ids = sorted(view.ad_ids())
+    states = codec.decode(ad_ids, [view.state(ad_id) for ad_id in ad_ids])
+    return {
+        ad_id: (states.accepted_events(ad), states.window_counts(ad).tolist(), states.clouds[ad].tobytes())
+        for ad, ad_id in enumerate(ad_ids)
+    }
+
+
+def assert_undisturbed(deployment, messages):
+    """Rows, incidents, counts and clouds are exactly right, and every event is counted once or rejected."""
+    deployment.wait_until_read()
+    expected, codec = Undisturbed(deployment, messages), deployment.estimator.codec
+    assert deployment.rows() == expected.rows
+    assert standing(deployment.incidents()) == standing(expected.incidents)
+    with deployment.view() as view:
+        assert stored_counts(view, codec) == stored_counts(expected.store, codec)
+        assert {each.incident_id for each in view.open_incidents()} == {
+            each.incident_id for each in expected.store.open_incidents()
+        }
+    rejected = {
+        (r["partition"], r["offset"], r["index"], r["timestamp"]): (r["reason"], r["preview"])
+        for r in deployment.read("rejected")
+    }
+    assert sorted(rejected.values()) == sorted(expected.rejected)
+    return expected
