@@ -1,7 +1,7 @@
 import pytest
-from file_cases import Reader
 
 from ctrstream.files import text
+from tests.files.file_cases import Reader
 
 
 @pytest.fixture

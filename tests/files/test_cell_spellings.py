@@ -1,5 +1,6 @@
 import pytest
-from file_cases import HEADER
+
+from tests.files.file_cases import HEADER
 
 
 def with_times(*times):

@@ -4,9 +4,9 @@ import io
 import random
 
 import pytest
-from file_cases import HEADER
 
 from ctrstream.files.limits import MAX_COLUMNS, MAX_LINE_CHARACTERS
+from tests.files.file_cases import HEADER
 
 ROW = ("a", "2024-01-01", 10, 1)
 
@@ -70,6 +70,7 @@ def test_limits_and_damage(read):
     assert "500 times" in read.refusal(gzip.compress(HEADER.encode() + b"\n" * (40 << 20)), "a.csv.gz")
     assert "gzip" in read.refusal(gzip.compress((HEADER + "a,2024-01-01,10,1\n").encode())[:-6], "a.csv.gz")
     assert "UTF-8" in read.refusal((HEADER + "café,2024-01-01,10,1\n").encode("cp1252"))
+    assert "far fewer cells" in read.refusal(HEADER.strip() + ",x" * 1000 + "\n" + "y\n" * 3000)
     assert "empty" in read.refusal("")
     assert "Cannot read" in read.refusal("not parquet at all", "a.parquet")
     assert ".xlsx" in read.refusal("", "a.xls")

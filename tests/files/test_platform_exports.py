@@ -2,13 +2,13 @@ import gzip
 
 import pytest
 from click.testing import CliRunner
-from file_cases import HEADER
 
 from ctrstream.cli import main
 from ctrstream.files import headings
 from ctrstream.files.columns import Column
 from ctrstream.files.tables import read_table
 from ctrstream.settings import Settings
+from tests.files.file_cases import HEADER
 
 pytestmark = pytest.mark.usefixtures("_any_blocks")
 

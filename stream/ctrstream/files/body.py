@@ -14,6 +14,7 @@ from ctrstream.files.totals import DATED, LABEL, NAMED, Totals
 from ctrstream.settings import Settings
 
 SPANS = "spans"  # A column: whether the row's period ends on another day than it starts.
+PLAIN = "plain"  # A column that a frame has only if all its times are known to be standard.
 
 _BLANK = r"^\s*(?:--?|[\x{2013}\x{2014}])?\s*$"
 _ROUNDED = r"^[0-9](?:[.,][0-9]+)?E\+[0-9]{2}$"
@@ -63,7 +64,8 @@ class Body:
             first = pl.col(_NAMELESS) & firm.forward_fill().fill_null(at_top)
             rows = rows.with_columns(skipped=first | firm.backward_fill(), top=firm.forward_fill().fill_null(at_top))
             at_top = rows["top"].last() is True if rows.height else at_top
-            held = rows.filter(pl.col("skipped").is_null()).tail(MAX_FOOTER_ROWS).drop("skipped", "top")
+            held = rows.filter(pl.col("skipped").is_null()).drop("skipped", "top")
+            held = held if held.height <= MAX_FOOTER_ROWS else held.clear()
             yield rows.filter(~pl.col("skipped").fill_null(pl.col(LINE).is_in(held[LINE].implode())))
 
     def _if_plain(self, frame: pl.DataFrame) -> pl.DataFrame | None:
@@ -77,7 +79,7 @@ class Body:
             if ids.has_nulls() or ids.str.contains(_UNUSUAL_ID).any() or (ids != ids.str.strip_chars_end()).any():
                 return None
         rest = {cell(place) for place in self._places} - {*self._names, *self._time, *self._counts.values()}
-        return self._with_counts(self._tidied(frame, rest)).with_columns(pl.lit(False).alias(SPANS))
+        return self._with_counts(self._tidied(frame, rest)).with_columns(pl.lit(True).alias(PLAIN))
 
     def _classified(self, frame: pl.DataFrame) -> pl.DataFrame:
         cells = [name for name in frame.columns if name not in (LINE, FAULT)]

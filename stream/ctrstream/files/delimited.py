@@ -12,12 +12,13 @@ import numpy as np
 import polars as pl
 
 from ctrstream.files.columns import Column, find_header
-from ctrstream.files.grids import HEAD_ROWS, LINE, Grid, Row, cell, frame_of, located, rows_at_once
-from ctrstream.files.limits import MAX_COLUMNS, MAX_LINES_IN_ROW, check_columns
+from ctrstream.files.grids import HEAD_ROWS, LINE, Grid, Row, cell, frame_of, located
+from ctrstream.files.limits import MAX_COLUMNS, MAX_LINES_IN_ROW, check_columns, check_padding
 from ctrstream.files.text import read_blocks
 
 _SEPARATORS = ",\t;|"
 _HEAD_CHARACTERS = 1 << 20
+_LINES_AT_ONCE = 250_000
 
 
 class _Record(NamedTuple):
@@ -104,9 +105,10 @@ class _Dialect:
     def _read_mixed(self, block: bytes, line: int, last: bool) -> Generator[pl.DataFrame, None, tuple[int, bytes]]:
         """Returns the next line's number, and the lines of a row that may go on in the next block."""
         texts = block.decode().split("\n")[:-1]
+        check_padding((len(texts) - texts.count("")) * self.width, len(block))
         start = 0
         while start < len(texts):
-            lines = pl.Series(texts[start : start + rows_at_once(self.width)], dtype=pl.String)
+            lines = pl.Series(texts[start : start + _LINES_AT_ONCE], dtype=pl.String)
             regular = lines.str.contains(self._regular_line()).to_numpy(writable=True)
             records, end, unfinished = dict[int, _Record](), start, None
             for index in (start + np.flatnonzero(~regular & (lines != "").to_numpy())).tolist():

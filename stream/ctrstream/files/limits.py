@@ -13,6 +13,7 @@ MAX_WORKBOOK_BYTES = 512 << 20  # Unpacked.
 MAX_EXPANSION = 500  # Real tables shrink 5 to 50 times.
 
 _ANY_EXPANSION_BYTES = 16 << 20
+_ANY_PADDING_CELLS = 2_000_000
 
 
 def check_expansion(packed: int, unpacked: int) -> None:
@@ -23,3 +24,9 @@ def check_expansion(packed: int, unpacked: int) -> None:
 def check_columns(columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(f"it has more than {MAX_COLUMNS:,} columns. Export fewer.")
+
+
+def check_padding(cells: int, characters: int) -> None:
+    """Each cell of a real row takes a character. Short lines under a wide header would swell when filled out."""
+    if cells > max(_ANY_PADDING_CELLS, characters):
+        raise InputError("most of its lines have far fewer cells than its header. Is it a table?")

@@ -10,12 +10,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ctronline.errors import InputError
-from ctrstream.files.body import SPANS, Body, with_fault
+from ctrstream.files.body import PLAIN, SPANS, Body, with_fault
 from ctrstream.files.columns import Column, Role, key_of, listed, match_columns
 from ctrstream.files.delimited import delimited_grid
 from ctrstream.files.formats import input_format
 from ctrstream.files.grids import FAULT, LINE, Grid, cell, parquet_grid
-from ctrstream.files.times import Times, are_standard, with_hours
+from ctrstream.files.times import Times, with_hours
 from ctrstream.files.workbooks import workbook_grid
 from ctrstream.mapping import flag_of, joined_id
 from ctrstream.settings import Settings
@@ -93,7 +93,7 @@ class _Table:
             case "text":
                 values = cells[0].cast(pl.String)
             case "time":
-                values = cells[0] if are_standard(cells[0]) else self._times.read(cells[0], rows[LINE])
+                values = cells[0] if PLAIN in rows.columns else self._times.read(cells[0], rows[LINE])
                 for place in self._places_of("hour"):
                     values, lacking = with_hours(values, rows[cell(place)])
                     rows = with_fault(rows, lacking, f"{self._header[place]!r} must be an hour of the day, 0 to 23")

@@ -12,7 +12,7 @@ _DAY_AND_CLOCK = r"(?s)^(?<day>.*?)(?:(?:[ T,]+| at )(?<clock>\d\d?(?::\d\d| ?[A
 
 
 def are_standard(cells: pl.Series) -> bool:
-    return cells.dtype != pl.String or cells.rle().struct.field("value").str.contains(_STANDARD).all()
+    return cells.dtype != pl.String or cells.unique().str.contains(_STANDARD).all()
 
 
 def resemble_times(cells: pl.Series) -> pl.Series:

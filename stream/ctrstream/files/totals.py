@@ -52,15 +52,23 @@ class Totals:
         own = self._sums[label]
         if own.counts == others.counts and own.rows < others.rows:  # As many rows could be a twin of one ad.
             return True
-        kin = [
-            found for name, found in self._sums.items() if name and (name == label or (":" in name and ":" in label))
-        ]
-        if any(all(map(ge, found.counts, others.counts)) for found in kin):
+        if label in self._large_labels or (":" in label and self._has_large_scope):
             raise InputError(
                 f"line {line}: {label!r} could be a total or a name, and the counts do not settle it. "
                 "Give --totals skip or --totals keep."
             )
         return False
+
+    @cached_property
+    def _large_labels(self) -> set[str]:
+        """Those with no less than all ordinary rows have."""
+        others = self._sums[None].counts
+        return {label for label, found in self._sums.items() if label and all(map(ge, found.counts, others))}
+
+    @cached_property
+    def _has_large_scope(self) -> bool:
+        """Beside a `Total: everything`, a smaller `Total: something` is likely a subtotal."""
+        return any(":" in label for label in self._large_labels)
 
     @cached_property
     def _sums(self) -> dict[str | None, _Sum]:
