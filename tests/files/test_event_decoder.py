@@ -12,7 +12,7 @@ from ctrstream.decoding import Decoder
 from ctrstream.mapping import joined_id
 from ctrstream.messages import MAX_EVENTS_IN_MESSAGE, MAX_MESSAGE_BYTES
 from ctrstream.pipeline import Batch
-from ctrstream.publishing import _as_messages
+from ctrstream.publishing import Publisher
 from ctrstream.settings import load_settings
 
 MAPPING = {
@@ -42,9 +42,10 @@ def test_mapped_and_nested_fields():
 
 @pytest.mark.parametrize("mapping", [{}, MAPPING, {"clicks_field": "link_clicks"}, {"ad_id_field": "ad_id,placement"}])
 def test_published_events_mean_the_same_under_any_mapping(mapping):
-    ad_ids, events = read_events(pl.DataFrame([USUAL | {"ad_id": "7|top"}]), [])
-    (message,) = map(msgspec.json.encode, _as_messages(Batch(ad_ids=ad_ids, events=events), []))
-    assert decode(message, **mapping).frame.select(SHOWN).rows() == [("7|top", "2027-01-05", 3, 1, None)]
+    ad_ids, events, _ = read_events(pl.DataFrame([USUAL | {"ad_id": "7|top"}]), [])
+    publisher, batch = Publisher(None, load_settings(), "file"), Batch(ad_ids=ad_ids, events=events)
+    (message,) = map(msgspec.json.encode, publisher._as_events(batch, slice(None), pl.Series(["e"])))
+    assert decode(message, **mapping).frame.select(SHOWN).rows() == [("7|top", "2027-01-05", 3, 1, "e")]
 
 
 def test_a_field_can_be_switched_off_or_taken_over():

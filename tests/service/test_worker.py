@@ -72,7 +72,7 @@ def test_untidy_events_come_out_as_the_schemas_say(deploy, client):
     assert worker.metric("newest_event_timestamp_seconds") == datetime(2026, 2, 23, tzinfo=UTC).timestamp()
     assert 4000 < worker.metric("state_bytes") < 8000
     assert worker.metric("stage_seconds_count", stage="advance") > 0
-    assert "ad_id" not in worker.get("/metrics")[1]
+    assert "ad_id=" not in worker.get("/metrics")[1]
     assert [worker.get(path)[0] for path in ("/healthz", "/readyz", "/other")] == [200, 200, 404]
     wait_for(lambda: all(each.committed == each.end for each in deployment.broker.bounds(range(3)).values()), "commits")
 

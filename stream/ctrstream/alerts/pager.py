@@ -73,8 +73,8 @@ class Pager:
         """Labels are an alert's identity, so they leave out everything that corrected data could change."""
         labels = report.labels | {"alertname": "CtrDrop", "service": self._settings.prefix, "ad_id": report.ad_id}
         summary = (
-            f"CTR is down {report.drop:.0%} since {report.onset}, from {report.ctr_before:.2%} to {report.ctr_now:.2%}. "
-            f"{report.clicks_lost:,} clicks lost."
+            f"CTR is down {report.drop:.0%} since {report.onset}, from {report.ctr_before:.2%} "
+            f"to {report.ctr_now:.2%}. {report.clicks_lost:,} clicks lost."
         )
         opened = datetime.fromisoformat(report.opened).replace(tzinfo=UTC).timestamp()
         annotations = {"summary": summary, "incident_id": report.incident_id, "kind": report.kind}

@@ -48,7 +48,7 @@ class Histories:
         """Say what went wrong, if anything did, and exit accordingly."""
         if self._collapsed:
             display.errors.print(
-                f"The particle cloud collapsed in {self._collapsed:,} of {self.rows:,} rows, whose bands are too narrow. "
+                f"The particle cloud collapsed in {self._collapsed:,} of {self.rows:,} rows; their bands are wrong. "
                 "Use more --particles, sigmas from `ctronline fit --grid`, or the default engine."
             )
         display.exit_on_problems(self.source.problems)

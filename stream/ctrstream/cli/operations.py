@@ -58,7 +58,7 @@ def backfill(files: tuple[Path, ...], rebuild: bool, overlap: "Overlap | None", 
     display.say(f"Built {display.counted(built, 'ad')} and rebuilt {rebuilt:,}. {done:,} had these files already.")
     if job.unfinished_rows:
         display.say(
-            f"Left out {display.counted(job.unfinished_rows, 'row')} of buckets that have not ended. Send those as events."
+            f"Left out {display.counted(job.unfinished_rows, 'row')} of buckets that have not ended. Publish those."
         )
     left = {fate: count for fate, count in job.fates.items() if fate in _LEFT_ALONE}
     for fate, count in left.items():

@@ -79,8 +79,7 @@ def resume_reading(redis: Connection, keys: Keys, broker: Broker, topic: str) ->
             writes[group].values[keys.of_partition(group, "position", partition)] = position.encode()
         if moved:
             before, after = min(positions[group].offset for group in moved), min(each.offset for each in moved.values())
-            moves.append(
-                f"Partition {partition}: from {'nowhere' if before == NOWHERE else f'offset {before}'} to offset {after}."
-            )
+            origin = "nowhere" if before == NOWHERE else f"offset {before}"
+            moves.append(f"Partition {partition}: from {origin} to offset {after}.")
     apply(redis, {group: write for group, write in writes.items() if write.values})
     return moves

@@ -10,7 +10,7 @@ from ctronline.drops.reports import IncidentReport
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
 
-# A stored window starts with a random token, which each save checks and replaces. A counter would repeat after a rollback.
+# A window starts with a random token that each save checks and replaces. A counter would repeat after a rollback.
 TOKEN_BYTES = 8
 RECENTLY_ENDED = 50  # Incidents kept for each group.
 
