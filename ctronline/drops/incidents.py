@@ -27,6 +27,7 @@ class Rules(NamedTuple):
 
 _OPENING_PROBABILITY = 0.95
 _BUSY_CLICKS = 25.0  # Expected in a bucket. None at all then needs no second opinion.
+_FEWEST_CLICKS = 20  # Until an ad has had so many, what seems due comes from the prior.
 _WARM_UP = 7  # Buckets. Until then only that rule applies, for the ad's noise is not known.
 _LONG_RUN_DAYS, _RECENT_DAYS = 60.0, 4.0
 _SPIKE = 0.1  # In logits: how far above its recent level an ad's baseline is believed.
@@ -47,6 +48,7 @@ CASE = np.dtype(
         ("plateau_since", "<i4"),
         ("quiet_since", "<i4"),  # No incident begins before this bucket.
         ("opened", "<i4"),
+        ("clicks", "<f4"),  # All that the ad has had.
         ("offset", "<f4"),  # The last bucket's.
         ("last_share", "<f4"),  # Its clicks over those due.
         ("is_open", "?"),
@@ -117,6 +119,8 @@ def try_to_open(
     case: Any, sudden: Any, probability: float, step: Any, baseline: Any, observed: int, rules: Rules, per_day: int
 ) -> bool:
     """`sudden` is the tally of the watch's likeliest onset, and `probability` the watch's."""
+    if case.clicks < _FEWEST_CLICKS:
+        return False
     surely_due = step.impressions * to_rate(
         min(baseline.mean, sudden.before) + baseline.offset - math.sqrt(baseline.variance)
     )

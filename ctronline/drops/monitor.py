@@ -69,6 +69,7 @@ def _is_silent(monitor: Any, step: Any, per_day: int) -> bool:
 def _observe(monitor: Any, step: Any, baseline: Any, rules: Rules, per_day: int, findings: Records, found: int) -> int:
     case, observed, gap = monitor.case, monitor.observed, step.bucket - monitor.bucket
     monitor.bucket, monitor.observed = step.bucket, min(observed + 1, 1 << 30)
+    case.clicks += step.clicks
     if observed == 0:
         watch.clear(monitor.watch)
         case.quiet_since, case.tally.onset = step.bucket + 1, step.bucket

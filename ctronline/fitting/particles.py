@@ -53,7 +53,7 @@ def choose_particles(
     start: MixtureModel, plan: Plan, rounds: int, pool_size: int, seed: int, progress: Callable[[float], None]
 ) -> tuple[Particle, ...]:
     """`plan` comes from `Plan.only`. The particles of `start` compete too, so the result is no worse on this data."""
-    random, space = np.random.default_rng(seed), _Space(start.interval)
+    random, space = np.random.default_rng(seed), ParticleSpace(start.interval)
     spells = _spell_starts(plan, start.interval)
     score = partial(_score, start, plan.reporting(False), spells)
     if len(spells) < _FEWEST_SPELLS:
@@ -75,7 +75,7 @@ def choose_particles(
     return tuple(sorted(weighted, key=lambda particle: particle.noise))
 
 
-class _Space:
+class ParticleSpace:
     """Particles as points of the unit cube."""
 
     def __init__(self, interval: Interval) -> None:

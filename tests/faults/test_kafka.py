@@ -17,6 +17,11 @@ def admin(kafka):
     return AdminClient({"bootstrap.servers": kafka.address})
 
 
+def finish(futures):
+    for future in futures.values():
+        future.result(30)
+
+
 def test_the_broker_is_killed_and_stays_away(deploy, messages, tmp_path, chaos, fault_client):
     with Kafka(tmp_path / "kafka") as server:
         deployment = deploy(kafka=server.address, lag=LAG, kafka_client=fault_client, batch_size=3, timeout=1.5)
@@ -45,7 +50,7 @@ def test_an_ad_on_many_partitions(deploy, admin, chance, fault_client):
     )
     for number, partitioner in enumerate(["random", "consistent", "murmur2", "fnv1a", "random"]):
         if number == 3:
-            admin.create_partitions([NewPartitions(deployment.settings.topic("events"), 5)]).popitem()[1].result()
+            finish(admin.create_partitions([NewPartitions(deployment.settings.topic("events"), 5)]))
         part = messages[number * share : (number + 1) * share]
         part = [(None if partitioner == "random" else key, value) for key, value in part]
         deployment.send(part, **{"partitioner": partitioner, "sticky.partitioning.linger.ms": 0})
@@ -85,7 +90,7 @@ def test_a_topic_that_was_created_again_does_not_pass_for_repeats(deploy, admin,
     topic, worker = deployment.settings.topic("events"), deployment.worker()
     deployment.send(messages[:200])
     deployment.wait_until_read()
-    admin.delete_topics([topic])[topic].result()
+    finish(admin.delete_topics([topic]))
     wait_for(lambda: topic not in admin.list_topics(timeout=10).topics, "the topic to go")
     deployment.broker.create_topics([topic])
     deployment.send(messages[200:], partitioner="murmur2")
@@ -104,7 +109,7 @@ def test_retention_overtakes_the_worker(deploy, admin, fault_client):
     deployment.wait_until_read()
     worker.stop()
     deployment.send(days[3:])
-    admin.delete_records([TopicPartition(deployment.settings.topic("events"), 0, 6)]).popitem()[1].result()
+    finish(admin.delete_records([TopicPartition(deployment.settings.topic("events"), 0, 6)]))
     refusal = deployment.worker().wait_for_refusal()
     assert "offsets 3 to 5" in refusal
     assert "ctronline state resume" in refusal

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import numpy as np
 from msgspec.structs import asdict
-from scipy.special import expit, log_expit, logsumexp, softmax
+from scipy.special import expit, log_expit, logit, logsumexp, softmax
+from scipy.stats import binom, norm
 
 from ctronline.engines.mixture import design
 
@@ -173,3 +174,59 @@ class Filter:
     def moments(self, index):
         mean, covariance = merge(self.weight, self.mean, self.covariance)
         return mean[index], covariance[index, index]
+
+
+def summarise(forecast, settings, impressions=0):
+    """Mean and 95% limits of the whole mixture, by quadrature: of the observed CTR, or of the click probability."""
+    scores = norm.ppf((np.arange(400) + 0.5) / 400)
+    variances = np.array([forecast.variance, forecast.variance + settings.shock_size**2])
+    logits = (forecast.mean + np.sqrt(variances) * scores[:, None, None]).ravel()
+    shares = forecast.weight * np.array([1 - settings.shock_rate, settings.shock_rate])
+    weights = np.broadcast_to(shares / len(scores), (len(scores), 2, 16)).ravel()
+
+    def share_below(rate):
+        if impressions:
+            return weights @ binom.cdf(round(rate * impressions), impressions, expit(logits))
+        return (shares * norm.cdf(logit(rate), forecast.mean, np.sqrt(variances))).sum()
+
+    return SimpleNamespace(mean=weights @ expit(logits), share_below=share_below)
+
+
+class Watch:
+    """The drop probability for daily buckets, where no onset is ever crowded out."""
+
+    FALLS, DEVIATIONS, RATES = np.array([[0, -0.45, -1, -3], [0, 0.12, 0.35, 2], [1, 0.004, 0.002, 0.0005]])
+
+    def __init__(self):
+        self.onsets = []
+
+    def step(self, bucket, gap, n, y, expected, s):
+        weight, state, covariance = expected.weight, expected.state, expected.covariance
+        lasting = state[:, LEVEL] + state[:, WOBBLE]
+        spread = covariance[:, LEVEL, LEVEL] + 2 * covariance[:, LEVEL, WOBBLE] + covariance[:, WOBBLE, WOBBLE]
+        noise, elasticity = expected.scale * s.noise**2, weight @ state[:, ELASTICITY]
+        offset = weight @ (expected.mean - lasting) - max(elasticity * min(expected.surprise, 0), 0)
+        doubt = weight @ np.maximum(expected.variance - spread - noise, 0)
+
+        self.onsets = [onset for onset in self.onsets if bucket - onset.bucket < 3]
+        for onset in self.onsets:
+            onset.mean, onset.variance = onset.mean + elasticity * expected.carried, onset.variance + gap * onset.drift
+        self.onsets.append(
+            SimpleNamespace(
+                bucket=bucket,
+                mean=weight @ lasting + self.FALLS,
+                variance=weight @ (spread + (lasting - weight @ lasting) ** 2) + self.DEVIATIONS**2,
+                log_odds=np.log(self.RATES * [1, *[min(gap, 3)] * 3]),
+                noise=weight @ noise,
+                drift=weight @ (expected.scale * (s.level_noise**2 + s.wobble**2 * (1 - s.persistence**2))) + 0.0005,
+            )
+        )
+        for onset in self.onsets:
+            branches = [(0.98, 0, onset.noise + doubt), (0.02, 0, 4 * (onset.noise + doubt) + 0.3)]
+            mean, variance, evidence, _ = branch_update(
+                n, y, onset.mean[:, None], onset.variance[:, None, None], np.ones(1), offset, branches
+            )
+            onset.mean, onset.variance, log_odds = mean[:, 0], variance[:, 0, 0], onset.log_odds + evidence
+            onset.log_odds = np.clip(log_odds - log_odds[0], -40, 9)
+        odds = sum(np.exp(onset.log_odds[1:]).sum() for onset in self.onsets)
+        return odds / (1 + odds)

@@ -2,7 +2,7 @@
 
 import hashlib
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -47,6 +47,10 @@ class MixtureModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_
         return hashlib.sha256(msgspec.json.encode(self)).digest()[:8]
 
 
+def default_model_path(interval: Interval) -> Path:
+    return Path(__file__).with_name(f"default_{interval}.json")
+
+
 @cache
 def default_model(interval: Interval) -> MixtureModel:
-    return msgspec.json.decode(files(__package__).joinpath(f"default_{interval}.json").read_bytes(), type=MixtureModel)
+    return msgspec.json.decode(default_model_path(interval).read_bytes(), type=MixtureModel)
