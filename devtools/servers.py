@@ -190,9 +190,13 @@ class Kafka(Server):
         return True
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ctronline")
+
+
 def _kafka_jars() -> Path:
-    """Fetched through Maven once, into the user's cache."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ctronline")
+    """Fetched through Maven once."""
+    cache = cache_folder()
     jars = cache / f"kafka-{hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]}"
     if not jars.exists():
         cache.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,101 @@
+"""Statistical figures on simulated data."""
+
+import math
+from collections.abc import Iterator
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+import ctronline
+from benchmarks.harness import Figure, Run
+from ctronline import BootstrapModel, Calendar, Fleet, Sigmas, simulate
+from ctronline.drops.incidents import Status
+from ctronline.estimator import Estimator
+from ctronline.frames import read_events
+from ctronline.models import make_engine
+from tests.library.reference_model import draw
+
+_BERLIN = Calendar("Europe/Berlin", "DE")
+
+
+def grid_recovery(run: Run) -> Iterator[Figure]:
+    """Each series has its own sigmas, drawn from grid points, and 180 days of 1M impressions."""
+    random = np.random.default_rng(run.seed)
+    for name, epsilons in (("-10 to -6", range(-10, -5)), ("-5 to -4", range(-5, -3))):
+        truth = np.column_stack(
+            [random.integers(1, 5, 300) / 20, random.integers(-8, -5, 300), random.choice(epsilons, 300)]
+        )
+        models = (
+            BootstrapModel(sigmas=Sigmas(v, math.exp(d), math.exp(e)), level_deviation=0.3, slope_deviation=0.002)
+            for v, d, e in truth
+        )
+        series = (
+            draw(model, 1, 180, 10**6, run.seed + ad).with_columns(ad_id=pl.lit(str(ad)))
+            for ad, model in enumerate(models)
+        )
+        near = np.abs(ctronline.fit_grid(pl.concat(series)).drop("ad_id", "days").to_numpy() - truth) <= [0.051, 1, 1]
+        detail = ", ".join(
+            f"{sigma} {share:.0%}" for sigma, share in zip(("v", "delta", "epsilon"), near.mean(axis=0), strict=True)
+        )
+        yield Figure(
+            f"All sigmas within a grid step, log epsilon {name}", 100 * near.all(axis=1).mean(), "%", detail=detail
+        )
+
+
+def alerts(run: Run) -> Iterator[Figure]:
+    for interval, ads, days in (("day", 1500, 150), ("hour", 300, 45)):
+        steady = {"start": date(2026, 3, 2), "calendar": _BERLIN, "restless": 0, "trends": False, "seed": run.seed}
+        quiet = simulate(Fleet(ads, days, interval, impressions=(10, 1e7), drops=0, **steady))  # type: ignore[arg-type]
+        ad_days = quiet.select("ad_id", pl.col("timestamp").dt.date()).n_unique()
+        for name, events in (("", quiet), (", late clicks", _with_late_clicks(quiet, run.seed))):
+            found = (
+                _opened_live(events, interval)
+                if name
+                else ctronline.incidents(events, interval, calendar=_BERLIN).height
+            )
+            yield Figure(
+                f"False incidents in 1,000 ad-days, {interval}s{name}",
+                1000 * found / ad_days,
+                "",
+                at_most=1,
+                detail=f"{found} in {ad_days:,}",
+            )
+
+        busy = (1e4, 1e6) if interval == "day" else (1e3, 1e5)
+        dropped = simulate(Fleet(ads // 3, days, interval, impressions=busy, drops=1, pauses=False, **steady))  # type: ignore[arg-type]
+        onsets = dropped.filter("dropped").group_by("ad_id").agg(pl.col("timestamp").min())
+        opened = (
+            ctronline.incidents(dropped, interval, calendar=_BERLIN)
+            .group_by("ad_id")
+            .agg(pl.col("opened").min(), pl.len())
+            .join(onsets, "ad_id")
+        )
+        waits = (opened["opened"].str.strptime(onsets.schema["timestamp"]) - opened["timestamp"]).dt.total_hours() / (
+            24 if interval == "day" else 1
+        )  # type: ignore[arg-type]
+        detail = f"in bucket {1 + np.median(waits):.0f} (median); {(opened['len'] > 1).mean():.1%} twice"  # type: ignore[str-bytes-safe]
+        yield Figure(f"Drops of 30 to 90% caught, {interval}s", 100 * opened.height / onsets.height, "%", detail=detail)
+
+
+def _with_late_clicks(events: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Impressions come first, then clicks; one click in ten comes only after the next bucket has begun."""
+    late, turn = np.random.default_rng(seed).binomial(events["clicks"], 0.1), pl.col("timestamp").rank("dense")
+    parts = [
+        events.with_columns(clicks=None, turn=turn * 2),
+        events.with_columns(impressions=None, clicks=pl.col("clicks") - late, turn=turn * 2 + 1),
+        events.with_columns(impressions=None, clicks=late, turn=turn * 2 + 3),
+    ]
+    return pl.concat(parts, how="vertical_relaxed").sort("turn", maintain_order=True)
+
+
+def _opened_live(events: pl.DataFrame, interval: str) -> int:
+    """Counts incidents that were later withdrawn too, since they would have paged."""
+    estimator, (ad_ids, records, _) = Estimator(make_engine(interval), calendar=_BERLIN), read_events(events, [])
+    states, turns = (
+        estimator.codec.new(ad_ids.to_list()),
+        np.split(records, np.flatnonzero(np.diff(events["turn"])) + 1),
+    )
+    return sum(
+        each.status == Status.OPEN for turn in turns for _, each in estimator.advance(states, turn).announcements
+    )
