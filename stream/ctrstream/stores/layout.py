@@ -50,14 +50,14 @@ def claim_layout(redis: Connection, keys: Keys, ours: Layout) -> None:
         redis.send([("SET", keys.of_fleet("layout"), msgspec.json.encode(ours))])
 
 
-def require_same(stored: Layout, ours: Layout, what: str) -> None:
+def require_same(stored: Layout, ours: Layout, what: str, remedy: str = _START_OVER) -> None:
     compared = [(name, getattr(stored, name), getattr(ours, name)) for name in ("interval", "engine", "redis_groups")]
     compared += [
         (f"the timezone of calendar {name}", zone, ours.timezones.get(name)) for name, zone in stored.timezones.items()
     ]
     for name, before, now in compared:
         if before != now:
-            raise StateError(f"{what} was made with {name} = {before}, and now it is {now or 'missing'}. {_START_OVER}")
+            raise StateError(f"{what} was made with {name} = {before}, and now it is {now or 'missing'}. {remedy}")
 
 
 def require_no_eviction(redis: Connection) -> None:
