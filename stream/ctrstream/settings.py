@@ -146,6 +146,15 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     metrics_port: Annotated[int, _about("worker", "Their port. 0 takes a free one.", ge=0, le=65535)] = 9108
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _about("worker", "Least level logged.")] = "info"
 
+    host: Annotated[str, _about("serve", "Address of the API and the page. Any but loopback needs a token.")] = (
+        "127.0.0.1"
+    )
+    port: Annotated[int, _about("serve", "Their port. 0 takes a free one.", ge=0, le=65535)] = 8050
+    token: Annotated[str, _about("serve", "What clients must send as `Authorization: Bearer TOKEN`.", flag=False)] = ""
+    allowed_hosts: Annotated[
+        tuple[str, ...], _about("serve", "Further Host names to answer on loopback, such as a proxy's.")
+    ] = ()
+
     def __repr__(self) -> str:
         return "Settings(...)"  # Some are secret.
 
@@ -164,14 +173,18 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         return getattr(self, f"{kind}_topic") or f"{self.prefix}.{kind}"
 
 
-def load_settings(flags: Mapping[str, Any] = {}, file: Path | None = None) -> Settings:
-    """Flags win over the environment, which wins over the file."""
+def stated_settings(flags: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
+    """Those that the user set, unchecked. Flags win over the environment, which wins over the file."""
     from_environment = {
         name: os.environ[variable]
         for name in Settings.__struct_fields__
         if os.environ.get(variable := ENVIRONMENT_PREFIX + name.upper())
     }
-    given = _read_file(file) | from_environment | {name: value for name, value in flags.items() if value is not None}
+    return _read_file(file) | from_environment | {name: value for name, value in flags.items() if value is not None}
+
+
+def load_settings(flags: Mapping[str, Any] = {}, file: Path | None = None) -> Settings:
+    given = stated_settings(flags, file)
     try:
         for field in msgspec.structs.fields(Settings):
             if isinstance(text := given.get(field.name), str):

@@ -1,0 +1,54 @@
+// The selected ad: its figures and its chart.
+
+import { newestOnly } from "./api.js";
+import { showChart } from "./chart.js";
+import { $, figure, html, patch, tell, verbatim } from "./dom.js";
+import { band, compact, count, fall, rate, share } from "./format.js";
+
+const get = newestOnly();
+let shown = null;
+
+export async function showAd(adId, clock) {
+  $("#ad").ariaBusy = adId !== shown;
+  let answer;
+  try {
+    answer = await get("window", { ad_id: adId });
+  } catch (error) {
+    // While only the connection is at fault, the last chart is still the best there is.
+    if (adId === shown && !error.status) return;
+    answer = { warning: error.message };
+  }
+  if (!answer) return;
+  const { rows, forecast, incidents = [], warning } = answer;
+  const open = incidents.find((incident) => incident.status === "open");
+  shown = adId;
+  document.title = `${adId} · ctronline`;
+  $("#ad").ariaBusy = false;
+  $("#ad-body").hidden = !rows;
+  tell($("#ad-notice"), warning);
+  patch($("#ad-name"), [verbatim(adId)]);
+  patch($("#ad-state"), rows ? state(rows.at(-1), open, clock) : []);
+  if (!rows) return;
+  patch($("#ad-figures"), figures(rows.findLast((row) => row.complete) ?? rows.at(-1), forecast[0], open, clock));
+  showChart(answer, clock);
+}
+
+function state(newest, open, clock) {
+  const kind = open?.kind === "gradual" ? "Gradual decline" : "Sudden drop";
+  return [
+    open && html("span", { class: "tag open" }, `${kind} since ${clock.short(open.onset)}`),
+    html("span", { class: "muted" }, clock.long(newest.bucket)),
+  ];
+}
+
+function figures(row, next, open, clock) {
+  const observed = row.impressions ? rate(row.clicks / row.impressions) : "–";
+  return [
+    figure("CTR", rate(row.ctr), band(row.ctr_low, row.ctr_high)),
+    figure("Observed", observed, `${compact(row.clicks)} of ${compact(row.impressions)}`),
+    figure(`Next ${clock.interval}`, rate(next.ctr), band(next.ctr_low, next.ctr_high)),
+    open
+      ? figure("Drop", fall(open), `${count(open.clicks_lost)} clicks lost`, "fall")
+      : figure("Drop probability", share(row.drop_probability), "no open incident"),
+  ];
+}
