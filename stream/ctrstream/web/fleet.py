@@ -27,8 +27,8 @@ class FleetReader:
         cache_seconds: float = 2.0,
     ) -> None:
         self._view, self._estimator, self._source = view, estimator, source
-        self._ids = Cached(self._read_ids, cache_seconds)
-        self._open = Cached(self._read_open, cache_seconds)
+        self._ids = Cached(self._read_ids, cache_seconds, longest=15 * cache_seconds)
+        self._open = Cached(self._read_open, cache_seconds, longest=5 * cache_seconds)
         self._ended = Cached(self._read_ended, cache_seconds)
 
     def summary(self) -> Summary:
