@@ -1,27 +1,18 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from ctrstream.settings import Settings
-from devtools.servers import MissingProgramError, Redis
+from devtools.servers import Redis
 from tests.web.fleets import feed_redis
 from tests.web.sites import memory_site, redis_site
 
-QUIET = ["background-networking", "component-update", "sync", "quic"]
-
-
-def new_redis(folder):
-    try:
-        return Redis(folder)
-    except MissingProgramError as error:
-        pytest.skip(str(error))
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
 def own_redis(tmp_path):
     """Empty, and a test may stop it."""
-    with new_redis(tmp_path) as server:
+    with Redis(tmp_path) as server:
         yield server
 
 
@@ -32,19 +23,9 @@ def site(request, tmp_path_factory):
         with memory_site() as running:
             yield running
     else:
-        with new_redis(tmp_path_factory.mktemp("redis")) as server, redis_site(server) as running:
+        with Redis(tmp_path_factory.mktemp("redis")) as server, redis_site(server) as running:
             feed_redis(Settings(redis=server.url, redis_groups=5))
             yield running
-
-
-@pytest.fixture(scope="session")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Install chromium. On Debian or Ubuntu: apt install chromium")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        arguments = [*(f"--disable-{feature}" for feature in QUIET), "--no-first-run"]
-        yield playwright.chromium.launch(executable_path=chromium, args=arguments)
 
 
 @pytest.fixture

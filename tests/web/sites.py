@@ -75,8 +75,8 @@ def redis_site(redis, **stated):
 
 @contextmanager
 def command(*arguments, stdout=subprocess.PIPE, **variables):
-    """`ctronline` as a process, without the settings of whoever runs the tests."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("CTRONLINE_")} | variables
+    """`ctronline` as a process, with these further environment variables."""
+    environment = os.environ | variables
     line = [sys.executable, "-m", "ctrstream", *map(str, arguments)]
     with subprocess.Popen(line, stdout=stdout, stderr=subprocess.PIPE, text=True, env=environment) as process:
         try:
