@@ -11,7 +11,7 @@ from ctrstream.settings import Settings
 if TYPE_CHECKING:
     from ctrstream.demo import Demo
 
-_UNATTENDED_SECONDS = 6.0
+_UNATTENDED_SECONDS = 5.0
 _STATUSES = {
     "open": "still open",
     "recovered": "recovered",
