@@ -4,7 +4,7 @@
 //   label, height,
 //   x: {domain, step, zone} for epoch milliseconds, or {domain, step, ticks: [{value, label}]},
 //   y: {format, include: [values], floor, leastStep},
-//   layers: [{type: "line" | "points" | "bars", x, y} | {type: "band", x, low, high} | {type: "marks", spans}],
+//   layers: [{type: "line" | "points" | "bars" | "room", x, y} | {type: "band", x, low, high} | {type: "marks", spans}],
 //   hover(x): {title, rows: [[name, text]]}, for an x that some layer has,
 //   zoom([from, to] or null),
 // })
@@ -59,7 +59,7 @@ class Chart {
     const x = (this.#x = Scales.linear(spec.x.domain, [left, left + width]));
     const y = Scales.linear(this.#yDomain(layers), [top + height, top]);
 
-    const yAxis = Scales.numberTicks(y.low, y.high, Math.max(height / 32, 3), spec.y.leastStep).flatMap((value) => [
+    const yAxis = Scales.numberTicks(y.low, y.high, Math.max(height / 24, 3), spec.y.leastStep).flatMap((value) => [
       Dom.svg("line", { class: value ? "grid" : "zero", x1: left, x2: left + width, y1: y(value), y2: y(value) }),
       Dom.svg("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, spec.y.format(value)),
     ]);
@@ -77,9 +77,8 @@ class Chart {
 
   #yDomain(layers) {
     const { include = [], floor = -Infinity } = this.#spec.y;
-    const values = [...include, ...layers.flatMap((layer) => Layers.extent(layer, this.#x))];
-    const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [0, 0];
-    const room = 0.08 * (high - low || Math.abs(high)) || 0.01;
+    const [low, high] = Layers.extent(layers, this.#x, include);
+    const room = 0.05 * (high - low || Math.abs(high)) || 0.01;
     return [Math.max(low - room, floor), high + room];
   }
 

@@ -64,13 +64,24 @@ const Layers = (() => {
     return path(layer, "marks", layer.spans.filter(([from, to]) => to > x.low && from < x.high).map(shade).join(""));
   }
 
-  /** The values that the y scale must hold: all in view, or the middle share `fit` of them. */
-  function extent(layer, x) {
-    if (layer.type === "marks" || layer.fit === 0) return [];
-    const indices = visible(layer, x), spare = Math.floor((indices.length * (1 - (layer.fit ?? 1))) / 2);
-    const sorted = (values) => Float64Array.from(indices, (index) => values[index]).sort();
-    return indices.length ? [sorted(layer.y ?? layer.low)[spare], sorted(layer.y ?? layer.high).at(-1 - spare)] : [];
+  /** A y range that holds the middle share `fit` of each layer's values in view, and the others that lie near. */
+  function extent(layers, x, include) {
+    const core = [...include], all = [];
+    for (const layer of layers.filter(({ type }) => type !== "marks")) {
+      const indices = visible(layer, x), spare = Math.floor((indices.length * (1 - (layer.fit ?? 1))) / 2);
+      const [lows, highs] = [layer.y ?? layer.low, layer.y ?? layer.high].map((values) => Float64Array.from(indices, (index) => values[index]).sort());
+      if (indices.length && layer.fit !== 0) core.push(lows[spare], highs.at(-1 - spare));
+      all.push(lows, highs);
+    }
+    if (!core.length) return [0, 0];
+    const low = Math.min(...core), high = Math.max(...core), reach = 0.4 * (high - low);
+    const near = all.flatMap((values) => [values.find((value) => value >= low - reach), values.findLast((value) => value <= high + reach)]);
+    const held = [low, high, ...near.filter((value) => value >= low - reach && value <= high + reach)];
+    return [Math.min(...held), Math.max(...held)];
   }
 
-  return { line, band, points, bars, marks, extent };
+  /** Draws nothing: its values only set the scale. */
+  const room = () => [];
+
+  return { line, band, points, bars, marks, room, extent };
 })();

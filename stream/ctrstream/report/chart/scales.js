@@ -15,10 +15,11 @@ const Scales = (() => {
     return Array.from({ length: count }, (_, index) => (first + index) * step);
   }
 
-  /** At most about `most` multiples of 1, 2 or 5 times a power of ten. */
+  /** Between two and about `most` multiples of 1, 2 or 5 times a power of ten. */
   function numberTicks(low, high, most, leastStep = 0) {
     const rough = Math.max((high - low) / most, leastStep), power = 10 ** Math.floor(Math.log10(rough));
-    return multiples(power * [1, 2, 5, 10].find((factor) => factor * power >= rough), low, high);
+    const ticks = multiples(power * [1, 2, 5, 10].find((factor) => factor * power >= rough), low, high);
+    return ticks.length < 2 && rough > leastStep ? numberTicks(low, high, most + 1, leastStep) : ticks;
   }
 
   /** [{value, label}] at round readings of the zone's wall clock. */
@@ -29,8 +30,9 @@ const Scales = (() => {
       ? multiples(fixed, from - A_MONDAY, to - A_MONDAY).map((time) => time + A_MONDAY)
       : multiples(MONTH_STEPS.find((step) => step * MONTH >= rough) ?? 1200, from / MONTH - 1, to / MONTH + 1).map((month) => Date.UTC(1970, month));
     const offset = (time) => Format.wallClock(time, zone) - time;
-    const ticks = readings.map((reading) => {
+    const ticks = readings.flatMap((reading) => {
       const value = reading - offset(reading - offset(reading));
+      if (value + offset(value) !== reading) return []; // The clocks skipped it.
       const { day, month, year, clock } = Format.timeParts(value, zone);
       return { value, label: !fixed ? `${month} ${year}` : reading % DAY ? clock : `${day} ${month}` };
     });
