@@ -1,0 +1,69 @@
+// The panel about one ad.
+const byId = (id) => document.getElementById(id);
+
+function showFigures(id, figures) {
+  const figure = ([name, value, detail]) => Dom.html("div", {}, Dom.html("dt", {}, name), Dom.html("dd", {}, value, detail && Dom.html("small", {}, detail)));
+  byId(id).replaceChildren(...figures.map(figure));
+}
+
+/** Gives the function that shows an ad. */
+function adPanel(fleet) {
+  const { step, interval } = fleet, ranges = fleet.hourly ? [3, 14, Infinity] : [30, 180, Infinity]; // In days.
+  const charts = Object.fromEntries(["ctr", "impressions", "trend", "residuals", "weekdays", "hours"].map((id) => [id, new Chart(byId(id))]));
+  let wanted, days = ranges[1];
+  byId("hours").parentElement.hidden = !fleet.hourly;
+  byId("lag").textContent = Format.counted(fleet.lag, interval);
+
+  function describe(ad, { history, forecast }) {
+    const { name, timezone } = ad.calendar, known = ad.ctr !== null;
+    const estimate = (rows) => (known ? [Format.percent(rows.ctr.at(-1)), Format.range(rows.ctr_low.at(-1), rows.ctr_high.at(-1))] : ["–"]);
+    byId("ad-id").textContent = ad.ad_id;
+    byId("ad-scope").replaceChildren(
+      `${name(ad.first)} to ${name(ad.last)} (${timezone}) · ${Format.counted(ad.rows, interval)} with events`,
+      ...ad.labels.flatMap((label) => [" · ", Dom.html("bdi", {}, label)]),
+    );
+    showFigures("ad-figures", [
+      ["Latest CTR", ...estimate(history)],
+      [`${Format.counted(forecast.time.length, interval)} later`, ...estimate(forecast)],
+      ["Trend, last 7 days", Format.change(ad.change), known && `now ${Format.percent(history.trend_ctr.at(-1))}`],
+      ["Overall", Format.percent(ad.clicks / ad.impressions), `${Format.compact(ad.clicks)} of ${Format.compact(ad.impressions)}`],
+      ["In 95% band", Format.share(1 - ad.unexpected / ad.judged), `of ${Format.counted(ad.judged, interval)}`],
+    ]);
+    const over = history.clicks.filter((clicks, row) => clicks > history.impressions[row]).length;
+    const notes = [
+      !known && "This ad has no impressions, so the charts show only what is assumed of a new ad.",
+      over && `Clicks exceed impressions in ${Format.counted(over, interval)}. The estimates count at most one click for each impression.`,
+      history.time.length < ad.rows && `To keep this page small, the charts show only the newest ${Format.counted(history.time.length, interval)} with events. Estimates and totals use all of them.`,
+    ].filter(Boolean);
+    byId("ad-notice").textContent = notes.join(" ");
+    byId("ad-notice").hidden = !notes.length;
+  }
+
+  function drawTimelines(ad, series, specs, zoomed = null) {
+    const start = series.history.time[0] - step / 2, stop = series.forecast.time.at(-1) + step / 2;
+    const [from, to] = zoomed ?? [ad.last + step / 2 - days * Data.DAY, stop];
+    const x = { domain: [Math.max(from, start), Math.min(to, stop)], step, zone: ad.calendar.zone };
+    const zoom = (domain) => drawTimelines(ad, series, specs, domain?.[1] > start ? domain : null);
+    for (const [id, spec] of Object.entries(specs)) charts[id].draw({ ...spec, x, zoom });
+    ranges.forEach((range, index) => {
+      const button = byId("ranges").children[index];
+      button.ariaPressed = String(!zoomed && range === days);
+      button.onclick = () => {
+        days = range;
+        zoom(null);
+      };
+    });
+    return zoom;
+  }
+
+  byId("ranges").append(...ranges.map((range) => Dom.html("button", {}, range < Infinity ? `${range} days` : "All")));
+  return async (ad) => {
+    wanted = ad;
+    const series = await Data.series(ad);
+    if (wanted !== ad) return; // Another was chosen meanwhile.
+    describe(ad, series);
+    const zoom = drawTimelines(ad, series, timelines(fleet, ad, series)), around = (fleet.hourly ? 48 : 21) * step;
+    for (const [id, spec] of Object.entries(effects(fleet, series))) charts[id].draw(spec);
+    byId("incidents").replaceChildren(incidentTable(ad, series.incidents, ({ onset, bucket }) => zoom([onset - around, bucket + around])));
+  };
+}

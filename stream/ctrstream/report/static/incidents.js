@@ -1,0 +1,24 @@
+// An ad's incidents as a table, newest first.
+function incidentTable(ad, incidents, onZoom) {
+  const { html } = Dom, { name } = ad.calendar;
+  const COLOURS = { open: "red", recovered: "green", new_normal: "orange", silent: "grey", withdrawn: "grey" };
+  const columns = {
+    "Onset": (each) => html("button", { title: "Zoom to this incident", onclick: () => onZoom(each) }, name(each.onset)),
+    "Opened": (each) => name(each.opened, { year: false }),
+    "Status": (each) => html("span", { class: "badge", "data-colour": COLOURS[each.status], title: `As of ${name(each.bucket)}` }, each.status.replace("_", " ")),
+    "Kind": (each) => each.kind,
+    "Drop (95% limits)": (each) => html(
+      "span", { title: `${Format.percent(each.ctr_now)} instead of ${Format.percent(each.ctr_before)}, as of ${name(each.bucket)}` },
+      `${Format.share(each.drop)} (${Format.share(each.drop_low)} to ${Format.share(each.drop_high)})`,
+    ),
+    "Lost clicks": (each) => Format.count(each.clicks_lost),
+  };
+  const row = (each) => html("tr", {}, Object.values(columns).map((cell) => html("td", {}, cell(each))));
+  return html("div", {},
+    html("h3", {}, "Incidents", html("small", {}, incidents.length ? "unusual, lasting falls of CTR" : "none")),
+    incidents.length > 0 && html("div", { class: "scrolls" }, html("table", {},
+      html("thead", {}, html("tr", {}, Object.keys(columns).map((title) => html("th", {}, title)))),
+      html("tbody", {}, incidents.toSorted((a, b) => b.onset - a.onset).map(row)),
+    )),
+  );
+}

@@ -1,0 +1,71 @@
+// The charts of an ad that share a time axis, by the id of their element.
+function timelines(fleet, ad, { history, forecast, incidents }) {
+  const { step } = fleet, { holidays, name } = ad.calendar, maxGap = fleet.hourly ? 12 * step : 4 * step;
+  const layer = (rows, type, colour, more) => ({ type, colour, x: rows.time, maxGap, ...more });
+  const band = (rows, prefix, colour, more) => layer(rows, "band", colour, { low: rows[`${prefix}_low`], high: rows[`${prefix}_high`], ...more });
+  const shade = (label, colour, spans, style) => (spans.length ? [{ type: "marks", name: label, colour, style, spans: spans.map((span) => span.map((time) => time - step / 2)) }] : []);
+
+  const drops = incidents.filter(({ status }) => status !== "withdrawn").map(({ onset, bucket }) => [onset, bucket + step]);
+  const marks = [
+    ...shade("Holiday", "yellow", holidays.filter(([from, to]) => to > history.time[0] && from <= forecast.time.at(-1)), "strong"),
+    ...shade("Incident", "red", drops),
+  ];
+  const unnamedMarks = marks.map((each) => ({ ...each, name: null }));
+  const within = (spans, time) => spans.some(([from, to]) => from <= time && time < to);
+
+  function hover(time) {
+    const ahead = time > ad.last, rows = ahead ? forecast : history, row = Scales.bisect(rows.time, time);
+    const limits = (prefix) => Format.range(rows[`${prefix}_low`][row], rows[`${prefix}_high`][row]);
+    const estimate = (value, prefix) => `${Format.percent(rows[value][row])} (${limits(prefix)})`;
+    const title = [name(time, { weekday: true }), within(holidays, time) && "holiday", within(drops, time) && "incident"].filter(Boolean).join(" · ");
+    const trend = ["Trend", Format.percent(rows.trend_ctr[row])];
+    if (ahead) return { title, rows: [["Forecast", estimate("ctr", "ctr")], ["With its own noise", limits("expected")], trend] };
+    return { title, rows: [
+      ["Clicks / impressions", `${Format.count(rows.clicks[row])} / ${Format.count(rows.impressions[row])}`],
+      ["Observed", Format.percent(rows.observed[row])],
+      rows.impressions[row] && ["Expected", limits("expected")],
+      ["Filtered", estimate("ctr", "ctr")],
+      ["Smoothed", estimate("smoothed_ctr", "smoothed")],
+      trend,
+      rows.holiday_effect[row] && ["Holiday effect", Format.change(Data.changeOf(rows.holiday_effect[row], rows.trend_ctr[row]))],
+      rows.impressions[row] && ["Residual", Format.points(rows.residual[row], rows.ctr[row])],
+    ].filter(Boolean) };
+  }
+
+  // One click in two impressions must not flatten everything else, so the scale follows the better-measured buckets.
+  const typical = history.impressions.filter(Boolean).sort(), few = Math.min(typical[typical.length >> 1] / 4, 200);
+  const telling = (values) => layer(history, "room", null, { y: values.map((value, row) => (history.impressions[row] > few ? value : NaN)), fit: 0.97 });
+  const points = (values, colour, label) => layer(history, "points", colour, { y: values, name: label, fit: 0 });
+  const residuals = (unexpected) => history.residual.map((value, row) => (history.unexpected[row] === unexpected ? value : NaN));
+  const rates = { format: Format.percentTick, floor: 0 };
+
+  return {
+    ctr: { label: "Observed, filtered, smoothed and forecast CTR", height: 300, y: rates, hover, layers: [
+      ...marks,
+      band(history, "ctr", "orange", { name: "Filtered", style: "faint", fit: 0.5 }),
+      band(history, "smoothed", "blue", { name: "Smoothed", fit: 0.9 }),
+      band(forecast, "expected", "purple", { name: "Forecast", style: "faint", fit: 0 }),
+      band(forecast, "ctr", "purple", { name: "Forecast", fit: 0.2 }),
+      layer(history, "line", "orange", { name: "Filtered", y: history.ctr, style: "thin", fit: 0.96 }),
+      layer(history, "line", "blue", { name: "Smoothed", y: history.smoothed_ctr }),
+      layer(forecast, "line", "purple", { name: "Forecast", y: forecast.ctr }),
+      { ...telling(history.observed), name: "Observed" },
+      points(history.observed, "grey", "Observed"),
+    ] },
+    impressions: { label: "Impressions", height: 96, y: { format: Format.compact, include: [0, 1], floor: 0, leastStep: 1 }, hover, layers: [
+      ...unnamedMarks,
+      layer(history, "bars", "grey", { y: history.impressions }),
+    ] },
+    trend: { label: "Trend", height: 140, y: rates, hover, layers: [
+      ...unnamedMarks,
+      layer(history, "line", "green", { y: history.trend_ctr }),
+      layer(forecast, "line", "purple", { y: forecast.trend_ctr, style: "dashed" }),
+    ] },
+    residuals: { label: "Residuals", height: 140, y: { format: Format.pointsTick, include: [0] }, hover, layers: [
+      ...unnamedMarks,
+      telling(history.residual),
+      points(residuals(0), "grey", "Inside the band expected beforehand"),
+      points(residuals(1), "red", "Outside it"),
+    ] },
+  };
+}
