@@ -64,8 +64,11 @@ def test_awkward_ads_are_drawn(reports, visit, name):
                 "all => all.map((path) => path.getBBox().width)"
             )
             assert min(shapes) > 0, (ad_id, chart)
-        tip = hover(page, "ctr", 0)
-        assert "Filtered" in tip
+        assert page.locator("#ad text").evaluate_all("all => all.every((text) => text.getBBox().x >= 0)"), ad_id
+        assert page.inner_text("#ad-figures dd >> nth=0").startswith(
+            page.inner_text('[aria-current="true"] td >> nth=4')
+        )
+        assert "Filtered" in hover(page, "ctr", 0)
         assert not re.search("NaN|undefined|Infinity|null|false", page.inner_html("#ad").replace('"false"', "")), ad_id
     assert page.is_visible("#hours") == (name == "hour")
 

@@ -76,9 +76,9 @@ class Chart {
   }
 
   #yDomain(layers) {
-    const { include = [], floor = -Infinity } = this.#spec.y;
+    const { include = [], floor = -Infinity, leastStep = 0 } = this.#spec.y;
     const [low, high] = Layers.extent(layers, this.#x, include);
-    const room = 0.05 * (high - low || Math.abs(high)) || 0.01;
+    const room = Math.max(0.05 * (high - low || Math.abs(high)), 1.5 * leastStep - (high - low)) || 0.01;
     return [Math.max(low - room, floor), high + room];
   }
 

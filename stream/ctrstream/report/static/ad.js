@@ -16,15 +16,15 @@ function adPanel(fleet) {
 
   function describe(ad, { history, forecast }) {
     const { name, timezone } = ad.calendar, known = ad.ctr !== null;
-    const estimate = (rows) => (known ? [Format.percent(rows.ctr.at(-1)), Format.range(rows.ctr_low.at(-1), rows.ctr_high.at(-1))] : ["–"]);
+    const estimate = (ctr, rows) => (known ? [Format.percent(ctr), Format.range(rows.ctr_low.at(-1), rows.ctr_high.at(-1))] : ["–"]);
     byId("ad-id").textContent = ad.ad_id;
     byId("ad-scope").replaceChildren(
       `${name(ad.first)} to ${name(ad.last)} (${timezone}) · ${Format.counted(ad.rows, interval)} with events`,
       ...ad.labels.flatMap((label) => [" · ", Dom.html("bdi", {}, label)]),
     );
     showFigures("ad-figures", [
-      ["Latest CTR", ...estimate(history)],
-      [`${Format.counted(forecast.time.length, interval)} later`, ...estimate(forecast)],
+      ["Latest CTR", ...estimate(ad.ctr, history)],
+      [`${Format.counted(forecast.time.length, interval)} later`, ...estimate(forecast.ctr.at(-1), forecast)],
       ["Trend, last 7 days", Format.change(ad.change), known && `now ${Format.percent(history.trend_ctr.at(-1))}`],
       ["Overall", Format.percent(ad.clicks / ad.impressions), `${Format.compact(ad.clicks)} of ${Format.compact(ad.impressions)}`],
       ["In 95% band", Format.share(1 - ad.unexpected / ad.judged), `of ${Format.counted(ad.judged, interval)}`],

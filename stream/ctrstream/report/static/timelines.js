@@ -37,7 +37,8 @@ function timelines(fleet, ad, { history, forecast, incidents }) {
   const telling = (values) => layer(history, "room", null, { y: values.map((value, row) => (history.impressions[row] > few ? value : NaN)), fit: 0.97 });
   const points = (values, colour, label) => layer(history, "points", colour, { y: values, name: label, fit: 0 });
   const residuals = (unexpected) => history.residual.map((value, row) => (history.unexpected[row] === unexpected ? value : NaN));
-  const rates = { format: Format.percentTick, floor: 0 };
+  const leastStep = Math.max(ad.ctr / 500, 1e-6); // A finer scale would show the rounding, and its labels would not fit.
+  const rates = { format: Format.percentTick, floor: 0, leastStep };
 
   return {
     ctr: { label: "Observed, filtered, smoothed and forecast CTR", height: 300, y: rates, hover, layers: [
@@ -61,7 +62,7 @@ function timelines(fleet, ad, { history, forecast, incidents }) {
       layer(history, "line", "green", { y: history.trend_ctr }),
       layer(forecast, "line", "purple", { y: forecast.trend_ctr, style: "dashed" }),
     ] },
-    residuals: { label: "Residuals", height: 140, y: { format: Format.pointsTick, include: [0] }, hover, layers: [
+    residuals: { label: "Residuals", height: 140, y: { format: Format.pointsTick, include: [0], leastStep }, hover, layers: [
       ...unnamedMarks,
       telling(history.residual),
       points(residuals(0), "grey", "Inside the band expected beforehand"),
