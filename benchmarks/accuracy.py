@@ -64,17 +64,19 @@ def alerts(run: Run) -> Iterator[Figure]:
 
         busy = (1e4, 1e6) if interval == "day" else (1e3, 1e5)
         dropped = simulate(Fleet(ads // 3, days, interval, impressions=busy, drops=1, pauses=False, **steady))  # type: ignore[arg-type]
-        onsets = dropped.filter("dropped").group_by("ad_id").agg(pl.col("timestamp").min())
+        onsets = (
+            dropped.filter("dropped").group_by("ad_id").agg(pl.col("timestamp").min().cast(pl.Datetime("ms", "UTC")))
+        )
         opened = (
             ctronline.incidents(dropped, interval, calendar=_BERLIN)
             .group_by("ad_id")
             .agg(pl.col("opened").min(), pl.len())
             .join(onsets, "ad_id")
         )
-        waits = (opened["opened"].str.strptime(onsets.schema["timestamp"]) - opened["timestamp"]).dt.total_hours() / (
-            24 if interval == "day" else 1
-        )  # type: ignore[arg-type]
-        detail = f"in bucket {1 + np.median(waits):.0f} (median); {(opened['len'] > 1).mean():.1%} twice"  # type: ignore[str-bytes-safe]
+        waits = (
+            opened["opened"].str.to_datetime(time_zone="UTC", time_unit="ms") - opened["timestamp"]
+        ).dt.total_hours() / (24 if interval == "day" else 1)
+        detail = f"in bucket {1 + np.median(waits):.0f} (median); {(opened['len'] > 1).mean():.1%} twice"
         yield Figure(f"Drops of 30 to 90% caught, {interval}s", 100 * opened.height / onsets.height, "%", detail=detail)
 
 

@@ -68,8 +68,10 @@ class Usage(NamedTuple):
 def run_command(*arguments: object, environment: Mapping[str, str] = {}) -> Usage:
     """`ctronline ...` as a whole process."""
     # A child's peak memory starts from its parent's, so a small process in between does the measuring.
-    measure = "import subprocess as s, sys, resource as r, time; t = time.perf_counter(); "
-    measure += "s.run(sys.argv[1:], stdout=s.DEVNULL, check=True); print(time.perf_counter() - t, r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    measure = """import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
     call = [sys.executable, "-c", measure, sys.executable, "-m", "ctrstream", *map(str, arguments)]
     seconds, kilobytes = subprocess.check_output(call, env={**os.environ, **environment}).split()
     return Usage(float(seconds), int(kilobytes) / 1024)

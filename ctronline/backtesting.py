@@ -62,7 +62,7 @@ def _score_ads(rows: pl.DataFrame, interval: Interval) -> pl.DataFrame:
     trailing = np.empty((rows.height, 3), np.float32)
     trailing[:, 0] = (rows["past_clicks"] + 0.5) / (rows["past_impressions"] + 1)
     _add_binomial_limits(trailing, impressions.copy())
-    scores = {}
+    scores: dict[str, NDArray[Any]] = {}
     for prefix, forecast in zip(
         _FORECASTERS, (rows["expected_ctr", "expected_low", "expected_high"].to_numpy(), trailing), strict=True
     ):

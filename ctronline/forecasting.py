@@ -7,7 +7,7 @@ from ctronline.calendar import REST_DAY, WEEKDAYS
 from ctronline.engines.base import allocate
 from ctronline.errors import InputError
 from ctronline.estimator import Advance, Estimator
-from ctronline.events import blank_events
+from ctronline.events import Records, blank_events
 from ctronline.frames import rows_frame
 from ctronline.state import States
 from ctronline.window import STEP, Plan
@@ -21,7 +21,7 @@ def forecast_states(estimator: Estimator, ad_ids: pl.Series, states: States, hor
     if not 1 <= horizon <= MAX_HORIZON:
         raise InputError(f"The horizon must be between 1 and {MAX_HORIZON:,} buckets.")
     past = estimator.plan(states, blank_events(0), finish=True)
-    future = np.zeros((len(past.walks), horizon), STEP)
+    future: Records = np.zeros((len(past.walks), horizon), STEP)
     future["ad"], future["report"] = past.walks["ad"][:, None], True
     future["bucket"] = past.steps["bucket"][past.walks["stop"] - 1, None] + 1 + np.arange(horizon)
     future = future.ravel()

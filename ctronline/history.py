@@ -132,7 +132,7 @@ def _split_by_ad(table: EventTable, ads: int) -> Iterator[tuple[pl.Series, Recor
     ):
         events = table.events.take(places)
         events["ad"] -= first
-        yield table.ad_ids.slice(first, ads), events, places
+        yield table.ad_ids.slice(int(first), ads), events, places
 
 
 def _refuse_rejected(events: Records, places: Records) -> None:

@@ -1,25 +1,7 @@
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.report.fleets import case, run_report
-
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--no-first-run",
-]
-
-
-@pytest.fixture(scope="session")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Browser tests need `chromium` on the PATH. On Debian: apt-get install chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
 @pytest.fixture(scope="session")

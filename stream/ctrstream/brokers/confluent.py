@@ -70,7 +70,8 @@ class ConfluentBroker:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._wait, self._errors = settings, settings.timeout, list[KafkaError]()
         with _translating_errors(settings):
-            self._admin = AdminClient(_connection_options(settings) | {"error_cb": self._errors.append})
+            options: dict[str, Any] = _connection_options(settings) | {"error_cb": self._errors.append}
+            self._admin = AdminClient(options)
             try:
                 self._admin.list_topics(timeout=self._wait)
             except KafkaException:

@@ -12,7 +12,7 @@ import msgspec
 from ctronline.errors import InputError, StateError
 from ctrstream.files.writing import replacing
 from ctrstream.stores.connection import Connection
-from ctrstream.stores.keys import AD_KEYS, Keys
+from ctrstream.stores.keys import AD_KEYS, GroupKey, Keys
 from ctrstream.stores.layout import Layout, claim_layout, read_layout
 from ctrstream.stores.positions import Position
 from ctrstream.stores.view import TOKEN_BYTES
@@ -117,10 +117,10 @@ def _read_ads(redis: Connection, keys: Keys) -> Iterator[list[Ad]]:
         (members,) = redis.send([("ZRANGE", keys.of_group(group, "ads"), 0, -1)])
         for start in range(0, len(members), _ADS_AT_ONCE):
             ad_ids = [member.decode() for member in members[start : start + _ADS_AT_ONCE]]
-            asked = (("ZMSCORE", "ads"), ("HMGET", "open"), ("ZMSCORE", "open-until"))
+            asked: tuple[tuple[str, GroupKey], ...] = (("ZMSCORE", "ads"), ("HMGET", "open"), ("ZMSCORE", "open-until"))
             activities, incidents, untils = redis.send(
                 (name, keys.of_group(group, kind), *ad_ids) for name, kind in asked
-            )  # type: ignore[arg-type]
+            )
             found = {kind: redis.get_many(keys.of_ads(kind, ad_ids)) for kind in AD_KEYS}
             found["window"] = [window and window[TOKEN_BYTES:] for window in found["window"]]
             yield [

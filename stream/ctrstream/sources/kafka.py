@@ -81,7 +81,7 @@ class TopicSource:
             if (polled := self.consumer.poll(self._size, seconds)) is None:
                 return None
             self._waiting.extend(polled)
-        messages, room = [], self._size * _BYTES_PER_MESSAGE
+        messages, room = list[Message](), self._size * _BYTES_PER_MESSAGE
         while self._waiting and room > 0 and len(messages) < self._size:
             messages.append(message := self._waiting.popleft())
             room -= len(message.value)

@@ -90,7 +90,7 @@ class Connection:
 
 
 def _through_sentinels(url: str, sentinels: Sequence[str], options: dict[str, Any]) -> Any:
-    given = options | parse_url(url)
+    given = options | parse_url(url)  # type: ignore[no-untyped-call]
     given.pop("port", None)
     given.pop("host", None)
     name = urlsplit(url).netloc.rpartition("@")[2].partition(":")[0]  # Unlike a host name, it keeps its case.
@@ -100,6 +100,6 @@ def _through_sentinels(url: str, sentinels: Sequence[str], options: dict[str, An
     addresses = [urlsplit(f"//{address}") for address in sentinels]
     for_sentinels["password"] = next((each.password for each in addresses if each.password), None)
     finder = redis.Sentinel(
-        [(each.hostname, each.port or 26379) for each in addresses], sentinel_kwargs=for_sentinels, **given
-    )  # type: ignore[no-untyped-call]
-    return finder.master_for(name)  # type: ignore[no-untyped-call]
+        [(each.hostname or "", each.port or 26379) for each in addresses], sentinel_kwargs=for_sentinels, **given
+    )
+    return finder.master_for(name)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 from zlib import crc32
 
+GroupKey = Literal["ads", "open", "open-until", "ended"]
 AdKey = Literal["window", "cloud", "row", "outlook"]
 AD_KEYS: tuple[AdKey, ...] = ("window", "cloud", "row", "outlook")
 
@@ -18,7 +19,7 @@ class Keys(NamedTuple):
     def of_fleet(self, kind: Literal["layout", "replayed"]) -> bytes:
         return f"{self.prefix}:{kind}".encode()
 
-    def of_group(self, group: int, kind: Literal["ads", "open", "open-until", "ended"]) -> bytes:
+    def of_group(self, group: int, kind: GroupKey) -> bytes:
         return f"{self.prefix}:{{{group}}}:{kind}".encode()
 
     def of_partition(self, group: int, kind: Literal["position", "outbox"], partition: int) -> bytes:

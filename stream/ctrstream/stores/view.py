@@ -8,7 +8,7 @@ import msgspec
 from ctronline.codec import StoredState
 from ctronline.drops.reports import IncidentReport
 from ctrstream.stores.connection import Connection
-from ctrstream.stores.keys import Keys
+from ctrstream.stores.keys import GroupKey, Keys
 
 # A window starts with a random token that each save checks and replaces. A counter would repeat after a rollback.
 TOKEN_BYTES = 8
@@ -51,7 +51,7 @@ class RedisView:
 
     def census(self) -> Census:
         counts = (("ZCARD", "ads"), ("ZCOUNT", "ads", 0, "+inf"), ("HLEN", "open"))
-        return Census(*(sum(self._from_groups(*command)) for command in counts))  # type: ignore[arg-type]
+        return Census(*(sum(self._from_groups(*command)) for command in counts))
 
     def ad_ids(self) -> list[str]:
         return [ad_id.decode() for group in self._from_groups("ZRANGE", "ads", 0, -1) for ad_id in group]
@@ -88,9 +88,7 @@ class RedisView:
         )
         return [decode_report(text) for group in replies for text in group if text]
 
-    def _from_groups(
-        self, command: str, kind: Literal["ads", "open", "open-until", "ended"], *arguments: str | float
-    ) -> list[Any]:
+    def _from_groups(self, command: str, kind: GroupKey, *arguments: str | float) -> list[Any]:
         return self._redis.send(
             (command, self._keys.of_group(group, kind), *arguments) for group in range(self._keys.groups)
         )
