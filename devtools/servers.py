@@ -10,6 +10,8 @@ import tempfile
 import time
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -138,6 +140,28 @@ class Alertmanager(Server):
     def command(self) -> Sequence[str]:
         files = ["--config.file=alertmanager.yml", "--storage.path=data"]
         return ["prometheus-alertmanager", *files, f"--web.listen-address={self.address}", "--cluster.listen-address="]
+
+
+class Prometheus(Server):
+    needs: ClassVar = {"prometheus": "prometheus"}
+
+    def __init__(self, folder: Path, configuration: str) -> None:
+        super().__init__(folder)
+        self.url = f"http://{self.address}"
+        (self.folder / "prometheus.yml").write_text(configuration)
+
+    def command(self) -> Sequence[str]:
+        files = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+        return ["prometheus", *files, f"--web.listen-address={self.address}"]
+
+    def answers(self) -> bool:
+        """It listens before it takes queries."""
+        with closing(HTTPConnection(HOST, self.port, timeout=5)) as connection:
+            try:
+                connection.request("GET", "/-/ready")
+                return connection.getresponse().status == 200
+            except OSError:
+                return False
 
 
 class Kafka(Server):
