@@ -15,15 +15,18 @@ from numpy.typing import NDArray
 
 from ctronline.compiling import inline, subroutine
 from ctronline.events import Records
+from ctronline.intent.terms import lines_of
 
 Text = NDArray[np.uint8]  # UTF-8 of `term_lines`.
+
+KINDS = _PIECE, _PAIR, _TERM, _LENGTH = range(4)
 
 _BYTES_READ = 200  # Of one query. The rest only tells its history from another's.
 _SHORTEST_PIECE, _LONGEST_PIECE = 3, 6
 _MOST_TERMS = 8
 _ROOM = 1024  # A power of two, and enough for the features of `_BYTES_READ`.
 _SPACE, _LINE_FEED = b" \n"
-_TERM, _PAIR, _PIECE, _LENGTH = (np.uint64(kind << 56) for kind in range(1, 5))
+_SEED = np.uint64(1 << 60)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 _FEATURE = np.dtype([("slot", "u4"), ("value", "f4"), ("place", "u4")])
@@ -31,6 +34,15 @@ _FEATURE = np.dtype([("slot", "u4"), ("value", "f4"), ("place", "u4")])
 
 def as_text(lines: str) -> Text:
     return np.frombuffer(lines.encode(), np.uint8)
+
+
+def text_of(keys: list[str]) -> Text:
+    return as_text(lines_of(keys))
+
+
+def slots_of(kind: int) -> slice:
+    """Half of a table is for pieces, a quarter for pairs, and so on. So each kind can have its own prior."""
+    return slice(1 << kind, None, 2 << kind)
 
 
 def scratch() -> Records:
@@ -51,19 +63,19 @@ def read_features(text: Text, start: int, end: int, slots: int, features: Record
     if start == end:
         return 0
     for kind in (_TERM, _PAIR):
-        first, terms, term, previous = count, 0, _TERM, _PAIR
+        first, terms, term, previous = count, 0, _SEED, _SEED
         for at in range(start, end + 1):
             if at < end and text[at] != _SPACE:
                 term = _mixed(term, text[at])
                 continue
             if kind == _TERM or terms:
-                count = _added(features, count, term if kind == _TERM else _mixed(previous, term), slots)
-            terms, term, previous = terms + 1, _TERM, _mixed(_PAIR, term)
+                count = _added(features, count, kind, term if kind == _TERM else _mixed(previous, term), slots)
+            terms, term, previous = terms + 1, _SEED, _mixed(_SEED, term)
         _scale(features, first, count)
     first, count = count, _with_pieces(text, start, end, slots, features, count)
     _scale(features, first, count)
-    first, count = count, _added(features, count, _mixed(_LENGTH, min(terms, _MOST_TERMS)), slots)
-    count = _added(features, count, _mixed(_LENGTH, 0), slots)  # Every query has this: the intercept.
+    first, count = count, _added(features, count, _LENGTH, _mixed(_SEED, min(terms, _MOST_TERMS)), slots)
+    count = _added(features, count, _LENGTH, _mixed(_SEED, 0), slots)  # Every query has this: the intercept.
     _scale(features, first, count)
     return count
 
@@ -74,12 +86,12 @@ def _with_pieces(text: Text, start: int, end: int, slots: int, features: Records
     for first in range(start - 1, end):
         if first >= start and _continues_character(text[first]):
             continue
-        piece = _mixed(_PIECE, text[first] if first >= start else _SPACE)
+        piece = _mixed(_SEED, text[first] if first >= start else _SPACE)
         for at in range(first + 1, min(first + _LONGEST_PIECE, end + 1)):
             byte = text[at] if at < end else _SPACE
             piece = _mixed(piece, byte)
             if at - first >= _SHORTEST_PIECE - 1 and (at == end or not _continues_character(text[at + 1])):
-                count = _added(features, count, piece, slots)
+                count = _added(features, count, _PIECE, piece, slots)
             if byte == _SPACE:
                 break
     return count
@@ -97,10 +109,10 @@ def _mixed(digest: np.uint64, value: int | np.uint64) -> np.uint64:
 
 
 @inline
-def _added(features: Records, count: int, digest: np.uint64, slots: int) -> int:
+def _added(features: Records, count: int, kind: int, digest: np.uint64, slots: int) -> int:
     """Skips a repeat. `place` is a sparse set's index, which is checked and so needs no clearing."""
-    slot = np.int64(digest >> np.uint64(33)) & (slots - 1)
-    index = features[slot & (_ROOM - 1)]
+    bits = np.int64(digest >> np.uint64(33))
+    slot, index = ((2 * bits + 1) << kind) & (slots - 1), features[bits & (_ROOM - 1)]
     if index["place"] < count and features[index["place"]]["slot"] == slot:
         return count
     index["place"], features[count]["slot"] = count, slot

@@ -9,22 +9,22 @@ from msgspec import Meta
 from ctronline.compiling import inline, kernel
 from ctronline.intent import regression, tuning
 from ctronline.intent.base import IntentModel, logit
-from ctronline.intent.features import Text, as_text
+from ctronline.intent.features import KINDS, as_text, text_of
 from ctronline.intent.log import UNSEEN, Counts, Floats, Log, Rows, with_room
-from ctronline.intent.terms import keys_of, lines_of
+from ctronline.intent.terms import keys_of
 from ctronline.intent.thresholds import Tradeoff, safe_threshold, tradeoff
 
 _TUNING_QUERIES = 100_000  # A prior does not depend on how much data there is, so a sample will do.
 
 _Moderate = Annotated[float, Meta(ge=-1e3, le=1e3)]
-_Positive = Annotated[float, Meta(ge=1e-6, le=1e6)]
+_Positive = Annotated[float, Meta(ge=1e-12, le=1e12)]
 
 
 class Fit(msgspec.Struct, frozen=True):
     """What `refit` chose, and the totals that it chose them from."""
 
     offset: _Moderate
-    variance: _Positive
+    variances: Annotated[tuple[_Positive, ...], Meta(min_length=len(KINDS), max_length=len(KINDS))]
     prior_clicks: _Positive
     intercept: _Moderate
     slope: _Moderate
@@ -45,10 +45,10 @@ class LogisticModel(IntentModel):
     def refit(self) -> None:
         order = self.log.shuffled()
         keys, counts = self.log.keys_at(order), self.log.counts.take(order).capped()
-        text, offset = _text_of(keys), float(logit(counts.rate))
-        prior = tuning.choose_prior(_text_of(keys[:_TUNING_QUERIES]), counts.take(slice(_TUNING_QUERIES)), offset)
+        text, offset = text_of(keys), float(logit(counts.rate))
+        prior = tuning.choose_prior(text_of(keys[:_TUNING_QUERIES]), counts.take(slice(_TUNING_QUERIES)), offset)
         held_out = tuning.held_out_scores(text, counts, prior, offset)
-        weights, echoes = tuning.fit_weights(text, counts, prior, offset), np.empty(len(keys))
+        weights, echoes = tuning.fit_averaged(keys, counts, prior, offset), np.empty(len(keys))
         echoes[order] = regression.wording_scores(weights, text, len(keys)) - held_out
 
         calibration = tuning.calibrate(held_out, counts)
@@ -56,7 +56,7 @@ class LogisticModel(IntentModel):
         k, _ = tuning.choose_prior_clicks(rates, counts)
         threshold = _threshold(rates, counts, k) if counts.has_both_classes else 0.0
         validation, totals = tradeoff(rates, counts, threshold), np.sum(counts, axis=1).tolist()
-        self.adopt(Fit(offset, prior.variance, k, *calibration, threshold, validation, *totals), weights, echoes)
+        self.adopt(Fit(offset, prior.variances, k, *calibration, threshold, validation, *totals), weights, echoes)
 
     def probabilities_of(self, lines: str) -> Floats:
         rows = self.log.find(keys_of(lines))
@@ -76,7 +76,7 @@ class LogisticModel(IntentModel):
         if (self._totals > 2 * np.array([self.fit.searches, self.fit.clicks])).any():
             self.refit()
             return
-        lesson, self.echoes = regression.Lesson(_text_of(keys), before, after), with_room(self.echoes, len(self.log))
+        lesson, self.echoes = regression.Lesson(text_of(keys), before, after), with_room(self.echoes, len(self.log))
         self.echoes[rows] += regression.learn(self.weights, lesson, self.fit.offset, self.fit.prior_clicks)
 
 
@@ -85,10 +85,6 @@ def _threshold(rates: Floats, counts: Counts, k: float) -> float:
     others = Counts(np.maximum(counts.searches - 1, 0), np.maximum(counts.clicks - 1, 0))
     repeated = _with_history.py_func(rates, others.searches, others.clicks, k)  # type: ignore[attr-defined]
     return min(safe_threshold(rates, counts.clicks), safe_threshold(repeated, counts.clicks))
-
-
-def _text_of(keys: list[str]) -> Text:
-    return as_text(lines_of(keys))
 
 
 @kernel

@@ -12,7 +12,7 @@ from ctronline.intent.base import IntentModel
 from ctronline.intent.log import Counts, Log, read_log
 from ctronline.intent.logistic import Fit, LogisticModel
 from ctronline.intent.references import BayesModel, RankModel
-from ctronline.intent.regression import MEAN, VARIANCE, blank_weights
+from ctronline.intent.regression import VARIANCE, blank_weights
 from ctronline.intent.terms import Queries, lines_of
 from ctronline.intent.tuning import MOST_SLOTS
 
@@ -65,7 +65,7 @@ def model_to_bytes(model: IntentModel) -> bytes:
     file = _File(_FORMAT, _VERSION, model.method, model.chosen_threshold, model.log.keys, searches, clicks)
     if isinstance(model, LogisticModel):
         weights = model.weights
-        slots = np.flatnonzero((weights[:, MEAN] != 0) | (weights[:, VARIANCE] != np.float32(model.fit.variance)))
+        slots = np.flatnonzero((weights != blank_weights(len(weights), model.fit.variances)).any(axis=1))
         learned = np.empty(len(slots), _WEIGHT)
         learned["slot"], learned["belief"] = slots, weights[slots]
         echoes = model.echoes[: len(model.log)].tolist()
@@ -115,8 +115,8 @@ def _restore_regression(model: LogisticModel, saved: _Regression | None) -> None
         raise ValueError("its weights and queries do not match")
     learned = np.frombuffer(saved.weights, _WEIGHT)
     beliefs = learned["belief"]
-    if not ((learned["slot"] < saved.slots).all() and (abs(beliefs) < 1e6).all() and (beliefs[:, VARIANCE] > 0).all()):
+    if not ((learned["slot"] < saved.slots).all() and (abs(beliefs) < 1e12).all() and (beliefs[:, VARIANCE] > 0).all()):
         raise ValueError("a weight is out of range")
-    weights = blank_weights(saved.slots, saved.fit.variance)
+    weights = blank_weights(saved.slots, saved.fit.variances)
     weights[learned["slot"]] = beliefs
     model.adopt(saved.fit, weights, np.array(saved.echoes))

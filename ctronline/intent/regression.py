@@ -6,6 +6,7 @@ as k clicks in k / p searches. So however often one query is searched, it can te
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from ctronline.compiling import inline, kernel
 from ctronline.events import Records
-from ctronline.intent.features import Text, line_end, read_features, scratch
+from ctronline.intent.features import KINDS, Text, line_end, read_features, scratch, slots_of
 from ctronline.intent.log import Counts, Floats
 
 Weights = NDArray[np.float32]  # (slots, 2)
@@ -31,9 +32,11 @@ class Lesson(NamedTuple):
     after: Counts
 
 
-def blank_weights(slots: int, variance: float) -> Weights:
+def blank_weights(slots: int, variances: Sequence[float]) -> Weights:
     weights = np.zeros((slots, 2), np.float32)
-    weights[:, VARIANCE] = variance
+    weights[:, VARIANCE] = variances[0]  # For the few slots of no kind.
+    for kind in KINDS:
+        weights[slots_of(kind), VARIANCE] = variances[kind]
     return weights
 
 

@@ -7,20 +7,22 @@ import numpy as np
 
 from ctronline.compiling import kernel
 from ctronline.intent.base import logistic, logit
-from ctronline.intent.features import Text
+from ctronline.intent.features import KINDS, Text, text_of
 from ctronline.intent.log import Counts, Floats
 from ctronline.intent.regression import Lesson, Weights, blank_weights, learn, wording_scores
 
 MOST_SLOTS = 1 << 23
 
 _FOLDS = 5
-_VARIANCES = 2.0 ** np.arange(-6, 5)
+_ORDERS = 4
+_MOST_STEPS = 10
+_LEAST_GAIN = 1.0  # In log likelihood: what one more parameter must earn, by Akaike's criterion.
 _PRIOR_CLICKS = 2.0 ** np.arange(-7, 7.5, 0.5)
 _LARGEST_SHARE = 0.01  # Of the searches, that one query counts for in calibration.
 
 
 class Prior(NamedTuple):
-    variance: float  # Of each weight.
+    variances: tuple[float, ...]  # Of a weight, for each kind of feature.
     clicks: float  # The k of `regression`.
 
 
@@ -37,9 +39,18 @@ def slots_for(queries: int) -> int:
 
 
 def fit_weights(text: Text, counts: Counts, prior: Prior, offset: float) -> Weights:
-    weights, nothing = blank_weights(slots_for(len(counts.searches)), prior.variance), np.zeros_like(counts.searches)
+    weights, nothing = blank_weights(slots_for(len(counts.searches)), prior.variances), np.zeros_like(counts.searches)
     learn(weights, Lesson(text, Counts(nothing, nothing), counts), offset, prior.clicks)
     return weights
+
+
+def fit_averaged(keys: list[str], counts: Counts, prior: Prior, offset: float) -> Weights:
+    """One pass depends a little on the order of the queries. The mean of several passes depends less."""
+    random, total = np.random.default_rng(0), np.zeros((slots_for(len(keys)), 2), np.float32)
+    for _ in range(_ORDERS):
+        order = random.permutation(len(keys))
+        total += fit_weights(text_of(list(map(keys.__getitem__, order.tolist()))), counts.take(order), prior, offset)
+    return total / _ORDERS
 
 
 def held_out_scores(text: Text, counts: Counts, prior: Prior, offset: float) -> Floats:
@@ -53,15 +64,25 @@ def held_out_scores(text: Text, counts: Counts, prior: Prior, offset: float) -> 
 
 
 def choose_prior(text: Text, counts: Counts, offset: float) -> Prior:
-    """Lets the weights vary more and more, for as long as held-out queries become likelier."""
+    """Climbs towards likelier held-out queries: all the variances together, and then each kind's alone."""
+
+    def climb(best: Prior, greatest: float, factors: Floats, least_gain: float) -> tuple[Prior, float]:
+        for _ in range(_MOST_STEPS):
+            variances = tuple((factors * best.variances).tolist())
+            scores = held_out_scores(text, counts, Prior(variances, best.clicks), offset)
+            clicks, likelihood = choose_prior_clicks(logistic(offset + scores), counts)
+            if likelihood <= greatest + least_gain:
+                break
+            best, greatest = Prior(variances, clicks), likelihood
+        return best, greatest
+
     clicks, _ = choose_prior_clicks(logistic(np.full_like(counts.searches, offset)), counts)
-    best, greatest = Prior(_VARIANCES[0], clicks), -math.inf
-    for variance in _VARIANCES.tolist():
-        scores = held_out_scores(text, counts, Prior(variance, best.clicks), offset)
-        clicks, likelihood = choose_prior_clicks(logistic(offset + scores), counts)
-        if likelihood <= greatest:
-            break
-        best, greatest = Prior(variance, clicks), likelihood
+    best, greatest = climb(Prior((2.0**-7,) * len(KINDS), clicks), -math.inf, np.full(len(KINDS), 2.0), 0)
+    for kind in KINDS:
+        start = best
+        for factor in (4.0, 0.25):
+            if best is start:
+                best, greatest = climb(best, greatest, np.where(np.equal(KINDS, kind), factor, 1), _LEAST_GAIN)
     return best
 
 
