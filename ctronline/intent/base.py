@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from ctronline.errors import InputError
 from ctronline.intent.log import Floats, Log, read_log
 from ctronline.intent.terms import Queries, as_list, term_lines
 
@@ -32,6 +33,12 @@ class IntentModel(ABC):
     def threshold(self) -> float:
         """Ads are shown at this probability and above."""
         return self.default_threshold if self.chosen_threshold is None else self.chosen_threshold
+
+    @threshold.setter
+    def threshold(self, probability: float) -> None:
+        if not 0 <= probability <= 1:
+            raise InputError(f"The threshold must be a probability from 0 to 1, such as 0.005, not {probability}.")
+        self.chosen_threshold = float(probability)
 
     def score(self, query: str | None) -> Score:
         probability = self.probabilities_of(term_lines(["" if query is None else query])).item()

@@ -8,10 +8,12 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from ctronline.errors import InputError
+from ctronline.intent.base import IntentModel
 from ctronline.intent.log import Counts, Floats, Log, read_log
+from ctronline.intent.logistic import LogisticModel
 from ctronline.intent.models import METHODS, fit_log
 from ctronline.intent.terms import Queries, lines_of
-from ctronline.intent.thresholds import tradeoff
+from ctronline.intent.thresholds import Tradeoff, tradeoff
 
 _SHARES_SAVED = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)  # Roughly, at the thresholds that are listed.
 
@@ -44,7 +46,9 @@ def evaluate_log(
     order = order[log.counts.searches[order] > 0]
     counts = log.counts.take(order).capped()
     if not 2 <= splits <= len(order):
-        raise InputError(f"Cannot make {splits} splits of {len(order):,} queries. Give 2 or more, and a query for each.")
+        raise InputError(
+            f"Cannot make {splits} splits of {len(order):,} queries. Give 2 or more, and a query for each."
+        )
     if not counts.has_both_classes:
         raise InputError("Methods can be compared only on a log that has searches both with and without an ad click.")
     summaries, tables = [], []
@@ -67,6 +71,16 @@ def evaluate_log(
             for threshold in _round_thresholds(probabilities, counts)
         ]
     return Evaluation(pl.DataFrame(summaries, schema_overrides={"auc": pl.Float64}), pl.DataFrame(tables))
+
+
+def held_out_tradeoff(model: IntentModel) -> Tradeoff:
+    """At the method's own threshold. The model's log must have both classes."""
+    if isinstance(model, LogisticModel):
+        return model.fit.validation
+    if (splits := min(int(np.count_nonzero(model.log.counts.searches)), 5)) < 2:
+        return Tradeoff(0.0, 0.0)  # With its one query held out, a model knows nothing and shows every ad.
+    found = evaluate_log(model.log, [model.method], splits, 0, lambda _: None).methods
+    return Tradeoff(*found.select(Tradeoff._fields).row(0))
 
 
 def log_loss(probabilities: Floats, counts: Counts) -> float:

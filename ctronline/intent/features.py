@@ -3,7 +3,8 @@
 There are four kinds: its terms, its pairs of adjacent terms, its pieces, and its number of terms. Each kind is scaled
 to a length of 1, so that a long query is no more extreme than a short one. A piece is a run of whole characters that
 takes 3 to 6 bytes: as many Latin letters, or 1 to 2 Chinese characters. Pieces carry what is known of a term over to
-its other forms and misspellings.
+its other forms and misspellings. Each Chinese character is a term, since a segmenter would take longer than all the
+rest, and the pairs hold most words.
 
 Model files depend on these hashes. A change here needs a new version of the file.
 """
@@ -62,22 +63,34 @@ def read_features(text: Text, start: int, end: int, slots: int, features: Record
     end, count = min(end, start + _BYTES_READ), 0
     if start == end:
         return 0
-    for kind in (_TERM, _PAIR):
-        first, terms, term, previous = count, 0, _SEED, _SEED
-        for at in range(start, end + 1):
-            if at < end and text[at] != _SPACE:
-                term = _mixed(term, text[at])
-                continue
-            if kind == _TERM or terms:
-                count = _added(features, count, kind, term if kind == _TERM else _mixed(previous, term), slots)
-            terms, term, previous = terms + 1, _SEED, _mixed(_SEED, term)
-        _scale(features, first, count)
+    count, terms = _with_terms(text, start, end, slots, features, count, _TERM)
+    _scale(features, 0, count)
+    first, (count, _) = count, _with_terms(text, start, end, slots, features, count, _PAIR)
+    _scale(features, first, count)
     first, count = count, _with_pieces(text, start, end, slots, features, count)
     _scale(features, first, count)
     first, count = count, _added(features, count, _LENGTH, _mixed(_SEED, min(terms, _MOST_TERMS)), slots)
     count = _added(features, count, _LENGTH, _mixed(_SEED, 0), slots)  # Every query has this: the intercept.
     _scale(features, first, count)
     return count
+
+
+@inline
+def _with_terms(
+    text: Text, start: int, end: int, slots: int, features: Records, count: int, kind: int
+) -> tuple[int, int]:
+    """Adds the terms, or their pairs. Also returns the number of terms."""
+    terms, previous, at = 0, _SEED, start
+    while at < end:
+        term, first = _mixed(_SEED, text[at]), at
+        last = min(at + 3, end) if _starts_chinese(text[at]) else end
+        at += 1
+        while at < last and text[at] != _SPACE and not _starts_chinese(text[at]):
+            term, at = _mixed(term, text[at]), at + 1
+        if kind == _TERM or first > start:
+            count = _added(features, count, kind, term if kind == _TERM else _mixed(previous, term), slots)
+        terms, previous, at = terms + 1, _mixed(_SEED, term), at + int(text[at] == _SPACE)
+    return count, terms
 
 
 @inline
@@ -98,6 +111,11 @@ def _with_pieces(text: Text, start: int, end: int, slots: int, features: Records
 
 
 @inline
+def _starts_chinese(byte: int) -> bool:
+    return 0xE4 <= byte <= 0xE9
+
+
+@inline
 def _continues_character(byte: int) -> bool:
     return byte & 0xC0 == 0x80
 
@@ -113,7 +131,7 @@ def _added(features: Records, count: int, kind: int, digest: np.uint64, slots: i
     """Skips a repeat. `place` is a sparse set's index, which is checked and so needs no clearing."""
     bits = np.int64(digest >> np.uint64(33))
     slot, index = ((2 * bits + 1) << kind) & (slots - 1), features[bits & (_ROOM - 1)]
-    if index["place"] < count and features[index["place"]]["slot"] == slot:
+    if features[index["place"] & (_ROOM - 1)]["slot"] == slot and index["place"] < count:
         return count
     index["place"], features[count]["slot"] = count, slot
     return count + 1

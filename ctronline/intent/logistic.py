@@ -45,7 +45,7 @@ class LogisticModel(IntentModel):
     def refit(self) -> None:
         order = self.log.shuffled()
         keys, counts = self.log.keys_at(order), self.log.counts.take(order).capped()
-        text, offset = text_of(keys), float(logit(counts.rate))
+        text, offset = text_of(keys), float(logit(tuning.levelled(counts).rate))
         prior = tuning.choose_prior(text_of(keys[:_TUNING_QUERIES]), counts.take(slice(_TUNING_QUERIES)), offset)
         held_out = tuning.held_out_scores(text, counts, prior, offset)
         weights, echoes = tuning.fit_averaged(keys, counts, prior, offset), np.empty(len(keys))

@@ -7,7 +7,7 @@ import polars as pl
 
 from ctronline.intent.base import IntentModel, logistic, logit
 from ctronline.intent.log import Floats, Log
-from ctronline.intent.terms import keys_of
+from ctronline.intent.terms import keys_of, lines_of, segmented
 
 
 class _TermModel(IntentModel):
@@ -77,5 +77,5 @@ class BayesModel(_TermModel):
 
 def _with_terms(frame: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     """Each row once for each term of its query."""
-    terms = pl.Series(keys, dtype=pl.String).str.split(" ")
+    terms = pl.Series(keys_of(segmented(lines_of(keys))), dtype=pl.String).str.split(" ")
     return frame.with_columns(term=terms).explode("term").filter(pl.col("term") != "")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from itertools import chain
+from typing import cast
 
 import polars as pl
 
@@ -19,7 +20,7 @@ _MARKS = "".join(
     for letter in map(chr, chain(range(0x300, 0x2E00), range(0x3000, 0x30A0), range(0xA600, 0xAC00)))
     if unicodedata.category(letter).startswith("M")
 )
-_OUTSIDE_WORDS = re.compile(rf"[^a-z0-9 \n\w{_MARKS}]")
+_OUTSIDE_WORDS = re.compile(rf"[^a-z0-9 \n\u4e00-\u9fff\w{_MARKS}]")
 _SPACES = re.compile("  +")
 _CHINESE = re.compile("([\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003ffff]+)")
 
@@ -29,11 +30,11 @@ def as_list(queries: Queries) -> list[str]:
     if isinstance(queries, str):
         raise InputError("Give a list of queries, not one text.")
     listed = queries.to_list() if isinstance(queries, pl.Series) else list(queries)
-    return [query or "" for query in listed] if None in listed else listed
+    return ["" if query is None else query for query in listed] if None in listed else cast(list[str], listed)
 
 
 def term_lines(queries: list[str]) -> str:
-    """A line for each query: its terms, case-folded, with one space between them. Each line ends in a line feed."""
+    """A line for each query: its words, case-folded, with one space between them. Each line ends in a line feed."""
     try:
         text = lines_of(queries)
     except TypeError as error:
@@ -43,13 +44,11 @@ def term_lines(queries: list[str]) -> str:
     if text.count("\n") > len(queries):
         text = lines_of([query.replace("\n", " ") for query in queries])
     text = _OUTSIDE_WORDS.sub(" ", unicodedata.normalize("NFKC", text).casefold().replace("_", " "))
-    if not text.isascii():
-        text = _segmented(text)
     return _SPACES.sub(" ", text).replace(" \n", "\n").replace("\n ", "\n").lstrip(" ")
 
 
 def keys_of(lines: str) -> list[str]:
-    """Queries with the same terms in the same order are one query, and its line is its key."""
+    """Queries with the same words in the same order are one query, and its line is its key."""
     return lines.split("\n")[:-1]
 
 
@@ -57,11 +56,11 @@ def lines_of(keys: list[str]) -> str:
     return "\n".join([*keys, ""])
 
 
-def _segmented(text: str) -> str:
-    """The segmenter sees only the Chinese, since it cuts other scripts into single letters."""
-    parts = _CHINESE.split(text)
+def segmented(lines: str) -> str:
+    """With spaces around Chinese words. The segmenter sees nothing else, since it cuts other scripts into letters."""
+    parts = _CHINESE.split(lines)
     if len(parts) == 1:
-        return text
+        return lines
     import rjieba
 
     parts[1::2] = " ".join(rjieba.cut("\n".join(parts[1::2]))).split("\n")

@@ -18,7 +18,7 @@ _ORDERS = 4
 _MOST_STEPS = 10
 _LEAST_GAIN = 1.0  # In log likelihood: what one more parameter must earn, by Akaike's criterion.
 _PRIOR_CLICKS = 2.0 ** np.arange(-7, 7.5, 0.5)
-_LARGEST_SHARE = 0.01  # Of the searches, that one query counts for in calibration.
+_LARGEST_SHARE = 0.01  # Of the searches, that one query counts for. In a small log, the top tenth count alike.
 
 
 class Prior(NamedTuple):
@@ -38,6 +38,16 @@ def slots_for(queries: int) -> int:
     return min(1 << max((32 * queries).bit_length(), 16), MOST_SLOTS)
 
 
+def levelled(counts: Counts) -> Counts:
+    """With the largest queries scaled down, so that a few of them cannot set the rate of all others."""
+    searches = counts.searches
+    most, ordinary = searches.max(), np.quantile(searches[searches > 0], 0.9, method="lower")
+    while (lower := max(_LARGEST_SHARE * np.minimum(searches, most).sum(), ordinary)) < 0.99 * most:
+        most = lower
+    scale = most / np.maximum(searches, most)
+    return Counts(searches * scale, counts.clicks * scale)
+
+
 def fit_weights(text: Text, counts: Counts, prior: Prior, offset: float) -> Weights:
     weights, nothing = blank_weights(slots_for(len(counts.searches)), prior.variances), np.zeros_like(counts.searches)
     learn(weights, Lesson(text, Counts(nothing, nothing), counts), offset, prior.clicks)
@@ -50,7 +60,8 @@ def fit_averaged(keys: list[str], counts: Counts, prior: Prior, offset: float) -
     for _ in range(_ORDERS):
         order = random.permutation(len(keys))
         total += fit_weights(text_of(list(map(keys.__getitem__, order.tolist()))), counts.take(order), prior, offset)
-    return total / _ORDERS
+    total /= _ORDERS
+    return total
 
 
 def held_out_scores(text: Text, counts: Counts, prior: Prior, offset: float) -> Floats:
@@ -94,8 +105,7 @@ def choose_prior_clicks(rates: Floats, counts: Counts) -> tuple[float, float]:
 
 def calibrate(scores: Floats, counts: Counts) -> Calibration:
     """Fits held-out scores to searches. The slope shrinks by its own doubt, to 0 if the wording tells nothing."""
-    scale = np.minimum(1, max(_LARGEST_SHARE * counts.searches.sum(), 1) / np.maximum(counts.searches, 1))
-    counts, slope = Counts(counts.searches * scale, counts.clicks * scale), 1.0
+    counts, slope = levelled(counts), 1.0
     for _ in range(8):
         rates = _with_intercept(slope, scores, counts).rates(scores)
         information = counts.searches * rates * (1 - rates) + 1e-12

@@ -97,6 +97,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         Literal["auto", "skip", "keep"], _about("files", "What to do with dated rows whose id is a word like 'Total'.")
     ] = "auto"
 
+    query_field: Annotated[str, _about("intent", "Column or JSON path of the search query.")] = ""
+    all_clicks_field: Annotated[str, _about("intent", "That of the clicks on ads and other results together.")] = ""
+    organic_clicks_field: Annotated[str, _about("intent", "That of the clicks on other results than ads.")] = ""
+    intent_model: Annotated[str, _about("serve", "A model file from `ctronline intent train`, for /api/intent.")] = ""
+
     prefix: Annotated[str, _about("names", "Start of the default topic, group and Redis key names.", pattern=_NAME)] = (
         "ctr"
     )
