@@ -13,11 +13,12 @@ from ctronline.calendar import Calendar
 from ctronline.drops.monitor import MONITOR
 from ctronline.engines.base import Engine
 from ctronline.errors import StateError
-from ctronline.events import Records
+from ctronline.events import MAX_COUNT, Records
 from ctronline.notes import Notes
 from ctronline.numerics.lanes import aligned_zeros
 from ctronline.repeats import SEEN
 from ctronline.state import States
+from ctronline.timestamps import EARLIEST, LATEST
 from ctronline.window import COUNTS, MAX_LAG, NO_BUCKET, WINDOW, seed_of
 
 FORMAT_VERSION = 1
@@ -102,6 +103,7 @@ class StateCodec:
             states.windows[name][ads] = headers[name]
         states.windows["calendar"][ads] = (headers["calendar"][:, None] == self._calendars).argmax(axis=1)
         states.windows["seen_start"][ads] = np.cumsum(headers["seen_size"]) - headers["seen_size"]
+        senseless = list[int]()
         counts, monitors, clouds, seen = _rows(states.counts), _rows(states.monitors), _rows(states.clouds), []
         for ad, (size, seen_size, notes_bytes, fingerprint) in zip(
             ads.tolist(), headers[["size", "seen_size", "notes_bytes", "fingerprint"]].tolist(), strict=True
@@ -111,7 +113,10 @@ class StateCodec:
             if seen_size:
                 seen.append(window[counts_end : counts_end + seen_size * SEEN.itemsize])
             if notes_bytes:
-                states.notes[ad] = _decode_notes(window[-notes_bytes:])
+                try:
+                    states.notes[ad] = _decode_notes(window[-notes_bytes:])
+                except (ValueError, RecursionError):
+                    senseless.append(ad)
             if cloud:
                 view = memoryview(cloud)
                 monitors.write(ad, view[: MONITOR.itemsize])
@@ -121,6 +126,11 @@ class StateCodec:
                     states.clouds[ad] = self._engine.carry_over(np.frombuffer(view[MONITOR.itemsize :], "<f4"))
                     states.windows["cloud_changed"][ad] = True
         states.seen = np.frombuffer(bytearray().join(seen), SEEN)
+        if senseless := senseless + _find_senseless(states, 86_400_000 // self._engine.interval.per_day):
+            states, faults = self.decode_sound(
+                ad_ids, [None if ad in senseless else each for ad, each in enumerate(stored)]
+            )
+            return states, faults | dict.fromkeys(senseless, "is damaged: it holds what no ad could.")
         return states, faults
 
     def encode(self, states: States, ads: Sequence[int]) -> list[StoredState]:
@@ -178,9 +188,26 @@ class StateCodec:
             | (headers["size"] < 1)
             | (headers["size"] > MAX_LAG + 1)
             | (headers["seen_size"] < 0)
-            | (wrong_cloud & (headers["fingerprint"] == self._fingerprint)),
+            | (wrong_cloud & (headers["fingerprint"] == self._fingerprint))
+            | ((cloud_bytes > 0) != (headers["settled_events"] > 0)),
         }
         return {int(place): reason for reason, failed in reversed(tests.items()) for place in np.flatnonzero(failed)}
+
+
+def _find_senseless(states: States, bucket_milliseconds: int) -> list[int]:
+    """The ads whose counts are out of order or out of range, whatever their checksum says."""
+    windows, counts, monitors = states.windows, states.counts, states.monitors
+    if not windows["size"].any():
+        return []
+    buckets = counts["bucket"].astype(np.int64)
+    before = np.where(monitors["observed"] > 0, monitors["bucket"], NO_BUCKET)
+    wrong = (np.diff(buckets, prepend=before[:, None]) <= 0) | (buckets < windows["first_open"][:, None])
+    wrong |= (buckets < EARLIEST // bucket_milliseconds - 24) | (buckets > LATEST // bucket_milliseconds + 24)
+    wrong |= buckets - buckets[:, :1] > MAX_LAG
+    for name in ("impressions", "clicks"):
+        wrong |= (counts[name] > MAX_COUNT) | (counts[name] < -MAX_COUNT)
+    used = np.arange(counts.shape[1]) < windows["size"][:, None]
+    return np.flatnonzero((wrong & used).any(axis=1) | (windows["settled_events"] >> 60 != 0)).tolist()
 
 
 class _Rows(NamedTuple):

@@ -178,6 +178,7 @@ class Kafka(Server):
             "node.id": 1,
             "process.roles": "broker,controller",
             "controller.listener.names": "CONTROLLER",
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
             "controller.quorum.voters": f"1@{controller}",
             "log.dirs": "data",
             "auto.create.topics.enable": "false",
@@ -208,7 +209,8 @@ class Kafka(Server):
         if not super().answers():
             return False
         try:
-            KafkaAdminClient(bootstrap_servers=self.address, bootstrap_timeout_ms=2000).close()
+            with closing(KafkaAdminClient(bootstrap_servers=self.address, bootstrap_timeout_ms=2000)) as admin:
+                admin.list_group_offsets("any")  # Groups work a little later than topics do.
         except KafkaError:
             return False
         return True

@@ -27,10 +27,11 @@ groups:
         expr: |
           sum by (service, instance) (ctronline_consumer_lag) > 0
           and sum by (service, instance) (rate(ctronline_events_total[5m])) == 0
+          or max by (service, instance) (time() - ctronline_last_progress_timestamp_seconds) > 300
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: Worker {{ $labels.instance }} has records waiting and handles none.
+          summary: Worker {{ $labels.instance }} is making no progress.
 
       # A worker reports lag, even of 0, for each partition that it holds.
       - alert: CtrNothingAssigned
@@ -117,7 +118,7 @@ groups:
         for: 1h
         labels: { severity: warning }
         annotations:
-          summary: Only {{ $value | humanizePercentage }} of settled buckets lay inside their 95% band.
+          summary: Only {{ $value | humanizePercentage }} of recent buckets lay inside their 95% band.
 
       - alert: CtrCloudsCollapsing
         expr: |

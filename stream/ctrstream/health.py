@@ -23,8 +23,12 @@ class Health:
         self._last_progress = time.monotonic()
 
     @property
+    def idle_seconds(self) -> float:
+        return time.monotonic() - self._last_progress
+
+    @property
     def alive(self) -> bool:
-        return time.monotonic() - self._last_progress < self.stall_seconds
+        return self.idle_seconds < self.stall_seconds
 
 
 def serve_health(host: str, port: int, health: Health, metrics: CollectorRegistry) -> ThreadingHTTPServer:

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 
+from ctronline.drops.incidents import Status
 from ctronline.events import Outcome
 from ctronline.timestamps import TimeKind
 from ctrstream.pipeline import Batch
@@ -41,12 +42,13 @@ class Metrics:
 
         self.events = counter("events", "Events by what became of them.", "outcome")
         self.rows = counter("rows_emitted", "Rows sent to the estimates topic.")
-        self.buckets = counter("buckets_judged", "Settled buckets, by where their CTR lay.", "band")
+        self.buckets = counter("buckets_judged", "Ads' newest complete buckets, by where their CTR lay.", "band")
         self.inside_band = gauge("inside_band_ratio", "Share of recent buckets inside their expected 95% band.")
         self.lag = gauge("consumer_lag", "Records not yet read.", "partition")
         self.newest_event = gauge("newest_event_timestamp_seconds", "The time of the newest accepted event.")
         self.state_size = gauge("state_bytes", "Mean size of an ad's state in the last batch.")
         self.state_traffic = counter("state_io_bytes", "State read from and written to Redis.", "direction")
+        self.last_progress = gauge("last_progress_timestamp_seconds", "When the loop last finished a step.")
         self.rewinds = counter("rewinds", "Times the worker found its place again from Redis.")
         self.failures = counter("failures", "Steps that failed because Kafka or Redis did.")
         self.collapsed = counter("collapsed_rows", "Rows for which the bootstrap engine's cloud had collapsed.")
@@ -64,8 +66,14 @@ class Metrics:
         )
         for outcome in Outcome:
             self.events.labels(outcome.name.lower())
-        for result in ("delivered", "failed"):
-            self.deliveries.labels(result)
+        for counts, labels in (
+            (self.deliveries, ("delivered", "failed")),
+            (self.buckets, ("inside", "outside")),
+            (self.state_traffic, ("read", "written")),
+            (self.announcements, [status.name.lower() for status in Status]),
+        ):
+            for label in labels:  # A series that appears late loses its first increase.
+                counts.labels(label)
         self.inside_band.set(float("nan"))
         self._newest = self._judged = self._inside = 0.0
 
@@ -117,7 +125,7 @@ class Metrics:
             self.newest_event.set(self._newest)
 
     def _record_bands(self, update: Update) -> None:
-        if len(inside := update.inside_band()):
+        if len(inside := update.inside_band(update.advance.steps["latest"])):
             self.buckets.labels("inside").inc(inside.sum())
             self.buckets.labels("outside").inc((~inside).sum())
             kept = np.exp(-len(inside) / _BAND_MEMORY)

@@ -1,8 +1,8 @@
 """Putting a worker together, and taking it down."""
 
 import gc
-import signal
 import threading
+import time
 from contextlib import ExitStack, closing
 
 from ctronline.estimator import Want
@@ -18,6 +18,7 @@ from ctrstream.pipeline import Pipeline, load_kernels
 from ctrstream.settings import Settings
 from ctrstream.sinks.kafka import TopicSink
 from ctrstream.sources.kafka import TopicSource
+from ctrstream.stopping import stop_on_signals
 from ctrstream.stores.layout import claim_layout, layout_of, require_no_eviction
 from ctrstream.stores.opening import open_redis
 from ctrstream.stores.positioned import PositionedStore
@@ -30,9 +31,7 @@ _STALL_TIMEOUTS = 4  # A step may wait for Kafka or Redis several times and stil
 
 def run_worker(settings: Settings) -> None:
     """Work until SIGTERM or SIGINT."""
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+    stop = stop_on_signals()
     with ExitStack() as resources:
         worker = assemble_worker(settings, resources)
         chores = worker.chores
@@ -49,6 +48,7 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
     estimator, metrics = make_estimator(settings), Metrics()
     estimator.threads = 1  # More cores are used by more workers.
     health = Health(_STALL_TIMEOUTS * settings.timeout + 2 * settings.session_timeout)
+    metrics.last_progress.set_function(lambda: time.time() - health.idle_seconds)
     server = resources.enter_context(
         serve_health(settings.metrics_host, settings.metrics_port, health, metrics.registry)
     )

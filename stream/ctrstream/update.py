@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ctronline.codec import StoredState
 from ctronline.drops.incidents import Status
 from ctronline.drops.reports import IncidentReport, report
-from ctronline.engines.base import EXPECTED, SMOOTHED
+from ctronline.engines.base import EXPECTED
 from ctronline.estimator import Advance, Estimator
 from ctronline.frames import rows_frame
 from ctronline.state import States
@@ -89,9 +89,9 @@ class Update:
             for (ad, row), header in zip(latest.items(), headers, strict=True)
         }
 
-    def inside_band(self) -> NDArray[np.bool_]:
-        """For each row that has just been smoothed and had impressions, whether its CTR was as expected."""
+    def inside_band(self, chosen: NDArray[np.bool_] | bool = True) -> NDArray[np.bool_]:
+        """For each chosen row that had impressions, whether its CTR was as expected."""
         steps, rates = self.advance.steps, self.advance.rates
-        judged = ~np.isnan(rates[:, SMOOTHED]) & (steps["impressions"] > 0)
+        judged = chosen & (steps["impressions"] > 0)
         observed = np.minimum(steps["clicks"][judged] / steps["impressions"][judged], 1).astype(np.float32)
         return np.asarray((rates[judged, EXPECTED + 1] <= observed) & (observed <= rates[judged, EXPECTED + 2]))

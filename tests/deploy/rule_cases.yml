@@ -61,7 +61,7 @@ tests:
         alertname: CtrWorkerStalled
         exp_alerts:
           - exp_labels: { severity: critical, service: a, instance: stalled }
-            exp_annotations: { summary: "Worker stalled has records waiting and handles none." }
+            exp_annotations: { summary: "Worker stalled is making no progress." }
 
   - name: nobody reads, and a spare worker
     interval: 1m
@@ -200,7 +200,7 @@ tests:
         alertname: CtrBandsMiscalibrated
         exp_alerts:
           - exp_labels: { severity: warning, service: narrow }
-            exp_annotations: { summary: "Only 75% of settled buckets lay inside their 95% band." }
+            exp_annotations: { summary: "Only 75% of recent buckets lay inside their 95% band." }
 
   - name: collapsing clouds
     interval: 1m

@@ -1,4 +1,3 @@
-
 import pytest
 
 from tests.report.fleets import case, run_report

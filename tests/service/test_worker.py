@@ -68,7 +68,7 @@ def test_untidy_events_come_out_as_the_schemas_say(deploy, client):
     )
     assert worker.metric("events_total", outcome="duplicate") > 0
     assert worker.metric("rows_emitted_total") == len(deployment.read("estimates"))
-    assert 0.8 < worker.metric("inside_band_ratio") < 1
+    assert 0.6 < worker.metric("inside_band_ratio") < 1
     assert worker.metric("newest_event_timestamp_seconds") == datetime(2026, 2, 23, tzinfo=UTC).timestamp()
     assert 4000 < worker.metric("state_bytes") < 8000
     assert worker.metric("stage_seconds_count", stage="advance") > 0

@@ -41,7 +41,7 @@ def motion_over(settings: Settings, gap: int) -> Motion:
     """By repeated doubling, so a gap costs its logarithm."""
     doubling = motion = Motion(splat(1), settings.damping, settings.persistence, splat(0), splat(0), splat(1))
     gap -= 1
-    while gap:
+    while gap > 0:
         if gap & 1:
             motion = _chain(motion, doubling)
         doubling, gap = _chain(doubling, doubling), gap >> 1

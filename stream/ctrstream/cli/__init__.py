@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ctronline.errors import CtrOnlineError
-from ctrstream.cli import analysis, demo, kafka, operations, report, run, serve, simulate
+from ctrstream.cli import analysis, demo, intent, kafka, operations, report, run, serve, simulate
 
 
 class _Commands(click.Group):
@@ -23,6 +23,7 @@ class _Commands(click.Group):
     commands=[
         *(demo.demo, simulate.simulate, run.run, run.forecast, analysis.fit, analysis.backtest, report.report),
         *(kafka.worker, kafka.publish, serve.serve, operations.backfill, operations.replay, operations.state),
+        intent.intent,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -38,9 +38,10 @@ def demo(ads: int, seed: int, pace: float, seconds: float | None, port: int | No
     """Stream a simulated fleet into the live page, and compare the estimates with the truth. Needs no server."""
     from ctrstream.cli import display
     from ctrstream.demo import HISTORY_DAYS, LIVE_DAYS, Demo
+    from ctrstream.stopping import stop_on_signals
     from ctrstream.web.app import make_app
     from ctrstream.web.fleet import FleetReader
-    from ctrstream.web.server import listen, serving, stop_on_signals
+    from ctrstream.web.server import listen, serving
 
     if seconds is None and not sys.stdout.isatty():
         seconds = _UNATTENDED_SECONDS

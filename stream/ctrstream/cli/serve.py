@@ -1,6 +1,7 @@
 """The API and the live page."""
 
 from contextlib import closing
+from pathlib import Path
 
 import click
 
@@ -16,12 +17,16 @@ def serve(settings: Settings) -> None:
 
     The interval, engine and time zone are the workers' unless you set them. Give it their model and holidays.
     """
+    from ctrstream.intent_models import read_intent_model
     from ctrstream.logs import log, start_logging
+    from ctrstream.stopping import stop_on_signals
     from ctrstream.web.app import make_app
     from ctrstream.web.following import RedisFleet
-    from ctrstream.web.server import listen, serving, stop_on_signals
+    from ctrstream.web.intent import intent_router
+    from ctrstream.web.server import listen, serving
 
     start_logging(settings.log_level)
+    routers = [intent_router(read_intent_model(Path(settings.intent_model)))] if settings.intent_model else []
     flags = click.get_current_context().params
     listener = listen(settings)
     with listener.socket, closing(RedisFleet(settings, stated_settings(flags, flags["config"]).keys())) as fleet:
@@ -30,6 +35,6 @@ def serve(settings: Settings) -> None:
         except UnavailableError as error:
             log.warning("The API answers 503 until Redis is back", extra={"cause": str(error)})
         stop = stop_on_signals()
-        with serving(make_app(fleet, listener.access), listener):
+        with serving(make_app(fleet, listener.access, routers), listener):
             click.echo(f"Serving on {listener.url}")
             stop.wait()

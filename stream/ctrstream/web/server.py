@@ -3,7 +3,6 @@
 import errno
 import ipaddress
 import re
-import signal
 import socket
 import threading
 from collections.abc import Iterator
@@ -75,13 +74,6 @@ def serving(app: FastAPI, listener: Listener) -> Iterator[None]:
         finally:
             server.should_exit = True
             thread.join()
-
-
-def stop_on_signals() -> threading.Event:
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
-    return stop
 
 
 def _as_in_url(address: str) -> str:
