@@ -30,15 +30,21 @@ def test_it_opens_on_the_worst_incident_and_loads_only_from_its_server(page, sit
     expect(page.locator("#open .name bdi")).to_have_text(["big-drop", "a-small-drop"])
     expect(page.locator("#open .labels")).to_have_text("campaign: <i>spring</i>")
     expect(page.locator("#ended .tag")).to_have_text(["Recovered", "Fell silent"])
-    expect(page.locator("#chart circle.observed")).to_have_count(29)
-    for part in ("line.filtered", "band.filtered", "line.smoothed", "line.forecast", "band.forecast"):
-        expect(page.locator(f"#chart .{part}")).to_be_visible()
+    expect(page.locator("#chart .points circle")).to_have_count(29)
+    for part, colour in (
+        ("line", "blue"),
+        ("band", "blue"),
+        ("line", "orange"),
+        ("line", "purple"),
+        ("band", "purple"),
+    ):
+        expect(page.locator(f'#chart .{part}[data-colour="{colour}"]')).to_be_visible()
     assert all(url.startswith(site.url) for url in requested)
 
 
 def test_the_incident_mark_covers_the_fallen_points(page, site):
     show(page, site, "big-drop")
-    mark = page.locator("#chart rect.incident").bounding_box()
+    mark = page.locator("#chart .episode rect").bounding_box()
     dots = [dot.bounding_box() for dot in page.locator("#chart circle").all()]
     assert [mark["x"] < dot["x"] < mark["x"] + mark["width"] for dot in dots] == [False] * 24 + [True] * 5
     assert min(dot["y"] for dot in dots[24:]) > max(dot["y"] for dot in dots[:24])
@@ -49,9 +55,51 @@ def test_pointer_and_keys_show_a_buckets_values(page, site):
     page.locator("#chart circle").last.hover(force=True)
     row = site.get("/api/ad", ad_id="steady")["row"]
     for text in ("Thu, Mar 5, 2026", f"{row['clicks']:,} of 50,000", f"Filtered{row['ctr']:.2%}"):
-        expect(page.locator("#tooltip")).to_contain_text(text)
-    page.locator("#chart").press("ArrowRight")
-    expect(page.locator("#tooltip")).to_contain_text("Fri, Mar 6, 2026Forecast")
+        expect(page.locator(".chart-tip")).to_contain_text(text)
+    page.locator("#chart > svg").press("ArrowRight")
+    expect(page.locator(".chart-tip")).to_contain_text("Fri, Mar 6, 2026Forecast")
+
+
+def test_an_incident_has_a_label_and_a_line_where_it_opened(page, site):
+    show(page, site, "big-drop")
+    window = site.get("/api/window", ad_id="big-drop")
+    (incident,) = window["incidents"]
+    expect(page.locator('.episode[data-colour="red"] text')).to_have_text(f"\N{MINUS SIGN}{incident['drop']:.0%} open")
+    dot = page.locator("#chart circle").nth([row["bucket"] for row in window["rows"]].index(incident["opened"]))
+    line = page.locator(".episode line")
+    assert float(line.get_attribute("x1")) == pytest.approx(float(dot.get_attribute("cx")), abs=0.5)
+    show(page, site, "recovered")
+    expect(page.locator('.episode[data-colour="grey"] text')).to_contain_text("recovered")
+
+
+def test_a_refresh_keeps_the_tip_the_legend_and_the_focus(page, site):
+    def with_other_clicks(route):
+        window = route.fetch().json()
+        window["rows"][-1]["clicks"] = 987
+        route.fulfill(json=window)
+
+    show(page, site, "steady")
+    entry = page.get_by_role("button", name="Smoothed")
+    entry.click()
+    page.locator("#chart circle").last.hover(force=True)
+    expect(page.locator(".chart-tip")).not_to_contain_text("987 of")
+    page.route("**/api/window?*", with_other_clicks)
+    expect(page.locator(".chart-tip")).to_contain_text("987 of 50,000")
+    expect(page.locator(".chart-tip")).to_be_visible()
+    expect(entry).to_have_attribute("aria-pressed", "false")
+    expect(entry).to_be_focused()
+    expect(page.locator('.line[data-colour="orange"]')).to_have_count(0)
+    page.unroute_all(behavior="wait")
+
+
+def test_a_touch_leaves_the_tip_until_one_elsewhere(browser, site):
+    with browser.new_page(has_touch=True) as page:
+        show(page, site, "steady")
+        page.tap("#chart > svg")
+        expect(page.locator(".chart-tip")).to_contain_text("Observed")
+        expect(page.locator(".chart-tip")).to_be_visible()
+        page.tap("#ad-name")
+        expect(page.locator(".chart-tip")).to_be_hidden()
 
 
 def test_paging_and_search(page, site):
@@ -81,16 +129,16 @@ def test_an_unknown_ad_and_one_with_a_single_incomplete_bucket(page, site):
     show(page, site, f"{MARKUP}?")
     expect(page.locator("#ad-notice")).to_contain_text(f"There is no ad '{MARKUP}?'")
     show(page, site, "no-clicks-yet")
-    expect(page.locator("#chart .incomplete")).to_have_count(1)
+    expect(page.locator("#chart .incomplete > *")).to_have_count(1)
     assert "NaN" not in page.inner_html("main")
 
 
 def test_a_narrow_screen_needs_no_sideways_scrolling(page, site):
     page.set_viewport_size({"width": 340, "height": 700})
     show(page, site, "x" * 512)
-    page.hover("#chart")
+    page.hover("#chart > svg")
     assert page.evaluate("document.documentElement.scrollWidth") == 340
-    tooltip = page.locator("#tooltip").bounding_box()
+    tooltip = page.locator(".chart-tip").bounding_box()
     assert 0 <= tooltip["x"] <= 340 - tooltip["width"]
 
 
@@ -106,7 +154,7 @@ def test_hours_are_shown_in_the_fleets_zone(page):
     with memory_site(hourly_history("a"), interval="hour", timezone="Asia/Tokyo") as hourly:
         show(page, hourly, "a")
         expect(page.locator("#ad-state")).to_contain_text("Jan 13, 16:00 GMT+9")
-        expect(page.locator("#chart text.middle", has_text="Jan 12")).to_be_visible()
+        expect(page.locator("#chart .x-axis text", has_text="Jan 12")).to_be_visible()
 
 
 def test_it_asks_for_the_token(page):

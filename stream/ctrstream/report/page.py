@@ -5,10 +5,13 @@ import hashlib
 from importlib.resources import files
 from string import Template
 
-_STYLES = ("chart/theme.css", "chart/chart.css", "static/report.css")
+_STYLES = ("chart/theme.css", "chart/chart.css", "report/static/report.css")
 _SCRIPTS = (
-    *(f"chart/{name}.js" for name in ("dom", "format", "scales", "layers", "chart")),
-    *(f"static/{name}.js" for name in ("unpack", "data", "table", "timelines", "effects", "incidents", "ad", "main")),
+    *(f"chart/{name}.js" for name in ("dom", "format", "scales", "layers", "legend", "cursor", "chart", "incidents")),
+    *(
+        f"report/static/{name}.js"
+        for name in ("unpack", "data", "table", "timelines", "effects", "incidents", "ad", "main")
+    ),
 )
 
 
@@ -21,7 +24,7 @@ def frame() -> tuple[bytes, bytes]:
     )
     before, after = (
         Template(part).substitute(policy=policy, style=style, script=script).encode()
-        for part in _read("static/page.html").split("$payloads")
+        for part in _read("report/static/page.html").split("$payloads")
     )
     return before, after
 
@@ -31,7 +34,7 @@ def payload(name: str, packed: bytes) -> bytes:
 
 
 def _read(*names: str) -> str:
-    return "\n".join(files("ctrstream.report").joinpath(name).read_text("utf-8") for name in names)
+    return "\n".join(files("ctrstream").joinpath(name).read_text("utf-8") for name in names)
 
 
 def _digest(source: str) -> str:

@@ -20,6 +20,7 @@ from ctrstream.web.guard import Access, Guard
 MAX_BODY_BYTES = 4 << 20  # The longest batch of the longest ids fits, even with every character escaped.
 
 _STATIC = Path(__file__).with_name("static")
+_CHART = Path(__file__).parent.with_name("chart")
 
 
 class _App(FastAPI):
@@ -48,6 +49,7 @@ def make_app(fleet: Callable[[], FleetReader], access: Access, routers: Sequence
     app.add_middleware(Guard, access)
     for router in (api.router, *routers):
         app.include_router(router)
+    app.mount("/static/chart", StaticFiles(directory=_CHART))
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)

@@ -2,8 +2,7 @@
 const byId = (id) => document.getElementById(id);
 
 function showFigures(id, figures) {
-  const figure = ([name, value, detail]) => Dom.html("div", {}, Dom.html("dt", {}, name), Dom.html("dd", {}, value, detail && Dom.html("small", {}, detail)));
-  byId(id).replaceChildren(...figures.map(figure));
+  byId(id).replaceChildren(...figures.map((figure) => Dom.figure(...figure)));
 }
 
 /** Gives the function that shows an ad. */
@@ -44,7 +43,7 @@ function adPanel(fleet) {
     const [from, to] = zoomed ?? [ad.last + step / 2 - days * Data.DAY, stop];
     const x = { domain: [Math.max(from, start), Math.min(to, stop)], step, zone: ad.calendar.zone };
     const zoom = (domain) => drawTimelines(ad, series, specs, domain?.[1] > start ? domain : null);
-    for (const [id, spec] of Object.entries(specs)) charts[id].draw({ ...spec, x, zoom });
+    for (const [id, spec] of Object.entries(specs)) charts[id].draw({ ...spec, x, zoom, start: ad.last });
     ranges.forEach((range, index) => {
       const button = byId("ranges").children[index];
       button.ariaPressed = String(!zoomed && range === days);

@@ -1,11 +1,10 @@
 // An ad's incidents as a table, newest first.
 function incidentTable(ad, incidents, onZoom) {
   const { html } = Dom, { name } = ad.calendar;
-  const COLOURS = { open: "red", recovered: "green", new_normal: "orange", silent: "grey", withdrawn: "grey" };
   const columns = {
     "Onset": (each) => html("button", { title: "Zoom to this incident", onclick: () => onZoom(each) }, name(each.onset)),
     "Opened": (each) => name(each.opened, { year: false }),
-    "Status": (each) => html("span", { class: "badge", "data-colour": COLOURS[each.status], title: `As of ${name(each.bucket)}` }, each.status.replace("_", " ")),
+    "Status": (each) => html("span", { class: `tag ${each.status}`, title: `As of ${name(each.bucket)}` }, Incidents.STATUS[each.status]),
     "Kind": (each) => each.kind,
     "Drop (95% limits)": (each) => html(
       "span", { title: `${Format.percent(each.ctr_now)} instead of ${Format.percent(each.ctr_before)}, as of ${name(each.bucket)}` },

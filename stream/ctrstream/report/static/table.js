@@ -7,7 +7,7 @@ function fleetTable(fleet, onChoose) {
   const spark = ({ spark: letters, ctr }) => ctr !== null && svg("svg", { class: "spark", viewBox: `0 0 ${letters.length - 1} 30`, preserveAspectRatio: "none" },
     svg("polyline", { points: [...letters].map((letter, index) => `${index},${95 - letter.charCodeAt(0)}`).join(" "), "vector-effect": "non-scaling-stroke" }));
   const change = (ad) => html("span", { class: Math.abs(ad.change) < 0.1 ? null : ad.change > 0 ? "good" : "bad" }, Format.change(ad.change));
-  const lost = (ad) => ad.incidents > 0 && html("span", ad.open ? { class: "badge", "data-colour": "red", title: "An incident is open" } : {},
+  const lost = (ad) => ad.incidents > 0 && html("span", ad.open ? { class: "tag open", title: "An incident is open" } : {},
     ad.open && "open · ", Format.compact(ad.clicks_lost));
   const lastSeen = (ad) => html("span", { class: "muted", title: ad.calendar.name(ad.last) }, ad.calendar.name(ad.last, { clock: false, year: fleet.last - ad.last > 300 * Data.DAY }));
   const columns = [

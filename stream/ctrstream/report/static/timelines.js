@@ -3,29 +3,27 @@ function timelines(fleet, ad, { history, forecast, incidents }) {
   const { step } = fleet, { holidays, name } = ad.calendar, maxGap = fleet.hourly ? 12 * step : 4 * step;
   const layer = (rows, type, colour, more) => ({ type, colour, x: rows.time, maxGap, ...more });
   const band = (rows, prefix, colour, more) => layer(rows, "band", colour, { low: rows[`${prefix}_low`], high: rows[`${prefix}_high`], ...more });
-  const shade = (label, colour, spans, style) => (spans.length ? [{ type: "marks", name: label, colour, style, spans: spans.map((span) => span.map((time) => time - step / 2)) }] : []);
 
-  const drops = incidents.filter(({ status }) => status !== "withdrawn").map(({ onset, bucket }) => [onset, bucket + step]);
-  const marks = [
-    ...shade("Holiday", "yellow", holidays.filter(([from, to]) => to > history.time[0] && from <= forecast.time.at(-1)), "strong"),
-    ...shade("Incident", "red", drops),
-  ];
-  const unnamedMarks = marks.map((each) => ({ ...each, name: null }));
+  const daysOff = holidays.filter(([from, to]) => to > history.time[0] && from <= forecast.time.at(-1)).map((span) => span.map((time) => time - step / 2));
+  const standing = incidents.filter(({ status }) => status !== "withdrawn"), drops = standing.map(({ onset, bucket }) => [onset, bucket + step]);
+  const marks = (labelled) => [
+    daysOff.length && { type: "marks", name: labelled && "Holiday", colour: "yellow", style: "strong", spans: daysOff },
+    standing.length && Incidents.layer(standing, step, { name: labelled && "Incident", labelled }),
+  ].filter(Boolean);
   const within = (spans, time) => spans.some(([from, to]) => from <= time && time < to);
 
   function hover(time) {
     const ahead = time > ad.last, rows = ahead ? forecast : history, row = Scales.bisect(rows.time, time);
     const limits = (prefix) => Format.range(rows[`${prefix}_low`][row], rows[`${prefix}_high`][row]);
-    const estimate = (value, prefix) => `${Format.percent(rows[value][row])} (${limits(prefix)})`;
+    const estimate = (value, prefix) => [Format.percent(rows[value][row]), limits(prefix)];
     const title = [name(time, { weekday: true }), within(holidays, time) && "holiday", within(drops, time) && "incident"].filter(Boolean).join(" · ");
     const trend = ["Trend", Format.percent(rows.trend_ctr[row])];
-    if (ahead) return { title, rows: [["Forecast", estimate("ctr", "ctr")], ["With its own noise", limits("expected")], trend] };
+    if (ahead) return { title, rows: [["Forecast", ...estimate("ctr", "ctr")], ["With its own noise", "", limits("expected")], trend] };
     return { title, rows: [
-      ["Clicks / impressions", `${Format.count(rows.clicks[row])} / ${Format.count(rows.impressions[row])}`],
-      ["Observed", Format.percent(rows.observed[row])],
-      rows.impressions[row] && ["Expected", limits("expected")],
-      ["Filtered", estimate("ctr", "ctr")],
-      ["Smoothed", estimate("smoothed_ctr", "smoothed")],
+      ["Observed", Format.percent(rows.observed[row]), `${Format.count(rows.clicks[row])} / ${Format.count(rows.impressions[row])}`],
+      rows.impressions[row] && ["Expected", "", limits("expected")],
+      ["Filtered", ...estimate("ctr", "ctr")],
+      ["Smoothed", ...estimate("smoothed_ctr", "smoothed")],
       trend,
       rows.holiday_effect[row] && ["Holiday effect", Format.change(Data.changeOf(rows.holiday_effect[row], rows.trend_ctr[row]))],
       rows.impressions[row] && ["Residual", Format.points(rows.residual[row], rows.ctr[row])],
@@ -41,31 +39,31 @@ function timelines(fleet, ad, { history, forecast, incidents }) {
   const rates = { format: Format.percentTick, floor: 0, leastStep };
 
   return {
-    ctr: { label: "Observed, filtered, smoothed and forecast CTR", height: 300, y: rates, hover, layers: [
-      ...marks,
-      band(history, "ctr", "orange", { name: "Filtered", style: "faint", fit: 0.5 }),
-      band(history, "smoothed", "blue", { name: "Smoothed", fit: 0.9 }),
+    ctr: { label: "Observed, filtered, smoothed and forecast CTR", height: 314, y: rates, hover, layers: [
+      ...marks(true),
+      band(history, "ctr", "blue", { name: "Filtered", fit: 0.5 }),
+      band(history, "smoothed", "orange", { name: "Smoothed", style: "faint", fit: 0.9 }),
       band(forecast, "expected", "purple", { name: "Forecast", style: "faint", fit: 0 }),
       band(forecast, "ctr", "purple", { name: "Forecast", fit: 0.2 }),
-      layer(history, "line", "orange", { name: "Filtered", y: history.ctr, style: "thin", fit: 0.96 }),
-      layer(history, "line", "blue", { name: "Smoothed", y: history.smoothed_ctr }),
-      layer(forecast, "line", "purple", { name: "Forecast", y: forecast.ctr }),
+      layer(history, "line", "blue", { name: "Filtered", y: history.ctr, fit: 0.96 }),
+      layer(history, "line", "orange", { name: "Smoothed", y: history.smoothed_ctr, style: "thin" }),
+      layer(forecast, "line", "purple", { name: "Forecast", y: forecast.ctr, style: "dashed" }),
       { ...telling(history.observed), name: "Observed" },
-      points(history.observed, "grey", "Observed"),
+      points(history.observed, "ink", "Observed"),
     ] },
     impressions: { label: "Impressions", height: 96, y: { format: Format.compact, include: [0, 1], floor: 0, leastStep: 1 }, hover, layers: [
-      ...unnamedMarks,
-      layer(history, "bars", "grey", { y: history.impressions }),
+      ...marks(false),
+      layer(history, "bars", "pale", { y: history.impressions }),
     ] },
     trend: { label: "Trend", height: 140, y: rates, hover, layers: [
-      ...unnamedMarks,
+      ...marks(false),
       layer(history, "line", "green", { y: history.trend_ctr }),
       layer(forecast, "line", "purple", { y: forecast.trend_ctr, style: "dashed" }),
     ] },
     residuals: { label: "Residuals", height: 140, y: { format: Format.pointsTick, include: [0], leastStep }, hover, layers: [
-      ...unnamedMarks,
+      ...marks(false),
       telling(history.residual),
-      points(residuals(0), "grey", "Inside the band expected beforehand"),
+      points(residuals(0), "ink", "Inside the band expected beforehand"),
       points(residuals(1), "red", "Outside it"),
     ] },
   };

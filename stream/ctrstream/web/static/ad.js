@@ -1,10 +1,12 @@
 // The selected ad: its figures and its chart.
 
 import { newestOnly } from "./api.js";
-import { showChart } from "./chart.js";
-import { $, figure, html, patch, tell, verbatim } from "./dom.js";
-import { band, compact, count, fall, rate, share } from "./format.js";
+import { chartOf } from "./chart.js";
+import { $, tell, verbatim } from "./dom.js";
 
+const { figure, html, patch } = Dom;
+const { compact, count, percent, range, share } = Format;
+const chart = new Chart($("#chart"));
 const get = newestOnly();
 let shown = null;
 
@@ -30,7 +32,7 @@ export async function showAd(adId, clock) {
   patch($("#ad-state"), rows ? state(rows.at(-1), open, clock) : []);
   if (!rows) return;
   patch($("#ad-figures"), figures(rows.findLast((row) => row.complete) ?? rows.at(-1), forecast[0], open, clock));
-  showChart(answer, clock);
+  chart.draw(chartOf(answer, clock));
 }
 
 function state(newest, open, clock) {
@@ -42,13 +44,12 @@ function state(newest, open, clock) {
 }
 
 function figures(row, next, open, clock) {
-  const observed = row.impressions ? rate(row.clicks / row.impressions) : "–";
   return [
-    figure("CTR", rate(row.ctr), band(row.ctr_low, row.ctr_high)),
-    figure("Observed", observed, `${compact(row.clicks)} of ${compact(row.impressions)}`),
-    figure(`Next ${clock.interval}`, rate(next.ctr), band(next.ctr_low, next.ctr_high)),
+    figure("CTR", percent(row.ctr), range(row.ctr_low, row.ctr_high)),
+    figure("Observed", percent(row.clicks / row.impressions), `${compact(row.clicks)} of ${compact(row.impressions)}`),
+    figure(`Next ${clock.interval}`, percent(next.ctr), range(next.ctr_low, next.ctr_high)),
     open
-      ? figure("Drop", fall(open), `${count(open.clicks_lost)} clicks lost`, "fall")
+      ? figure("Drop", Incidents.fall(open), `${count(open.clicks_lost)} clicks lost`, "bad")
       : figure("Drop probability", share(row.drop_probability), "no open incident"),
   ];
 }

@@ -1,10 +1,11 @@
 // The table of ads, and its search.
 
-import { $, html, patch, verbatim } from "./dom.js";
-import { band, count, fall, rate } from "./format.js";
+import { $, verbatim } from "./dom.js";
 import { Pager } from "./pager.js";
 import { linkTo, selected } from "./selection.js";
 
+const { html, patch } = Dom;
+const { count, percent, range } = Format;
 const TYPING_MS = 120;
 
 /** Returns a function that refreshes the table and gives its ads. */
@@ -25,13 +26,13 @@ export function fleetTable(limit, onChange) {
 
 function line({ ad_id: adId, row, incident }, clock) {
   const cell = (text, kind = "") => html("td", { class: kind }, text ?? "–");
-  const tag = incident && html("span", { class: "tag open" }, fall(incident));
+  const tag = incident && html("span", { class: "tag open" }, Incidents.fall(incident));
   return html(
     "tr",
     { "aria-current": adId === selected() && "true" },
     html("td", {}, html("a", { class: "name", href: linkTo(adId) }, verbatim(adId), tag)),
-    cell(row && rate(row.ctr)),
-    cell(row && band(row.ctr_low, row.ctr_high), "wide muted"),
+    cell(row && percent(row.ctr)),
+    cell(row && range(row.ctr_low, row.ctr_high), "wide muted"),
     cell(row && count(row.impressions)),
     cell(row && count(row.clicks), "wide"),
     cell(row && clock.short(row.bucket), "wide muted"),

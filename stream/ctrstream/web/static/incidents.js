@@ -1,9 +1,12 @@
 // The lists of open and of ended incidents.
 
-import { $, html, patch, verbatim } from "./dom.js";
-import { STATUS, compact, fall, rate } from "./format.js";
+import { $, verbatim } from "./dom.js";
 import { Pager } from "./pager.js";
 import { linkTo, selected } from "./selection.js";
+
+const { html, patch } = Dom;
+const { compact, percent } = Format;
+const { STATUS, fall } = Incidents;
 
 /** Returns a function that refreshes the list and gives its incidents. */
 export function incidentList(status, limit, onTurn) {
@@ -20,7 +23,7 @@ function item(incident, clock) {
   const open = incident.status === "open";
   const labels = Object.entries(incident.labels).map(([name, value]) => html("span", { class: "tag" }, `${name}: `, verbatim(value)));
   const story = open
-    ? `${rate(incident.ctr_before)} → ${rate(incident.ctr_now)} since ${clock.short(incident.onset)}`
+    ? `${percent(incident.ctr_before)} → ${percent(incident.ctr_now)} since ${clock.short(incident.onset)}`
     : `${fall(incident)}, ${clock.short(incident.onset)} to ${clock.short(incident.bucket)}`;
   const link = html(
     "a",

@@ -2,12 +2,14 @@
 
 import { showAd } from "./ad.js";
 import { hasToken, keepToken, newestOnly } from "./api.js";
-import { $, figure, patch, tell } from "./dom.js";
+import { clockOf } from "./clock.js";
+import { $, tell } from "./dom.js";
 import { fleetTable } from "./fleet.js";
-import { clockOf, count } from "./format.js";
 import { incidentList } from "./incidents.js";
 import { selectQuietly, selected } from "./selection.js";
 
+const { figure, patch } = Dom;
+const { count } = Format;
 const REFRESH_MS = { demo: 500, workers: 3000, nothing: 2000 };
 
 const get = newestOnly();
@@ -38,7 +40,7 @@ async function show(summary) {
   patch($("#totals"), [
     figure("Ads", count(summary.ads)),
     figure("Silent", count(summary.ads - summary.active)),
-    figure("Open incidents", count(summary.open_incidents), "", summary.open_incidents ? "fall" : ""),
+    figure("Open incidents", count(summary.open_incidents), "", summary.open_incidents ? "bad" : ""),
     figure("Clicks lost in them", count(summary.clicks_lost)),
   ]);
   const clock = clockOf(summary);

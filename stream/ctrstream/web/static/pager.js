@@ -1,8 +1,10 @@
 // A card that shows one page of a long list.
 
 import { newestOnly } from "./api.js";
-import { $, html, patch } from "./dom.js";
-import { count } from "./format.js";
+import { $ } from "./dom.js";
+
+const { html, patch } = Dom;
+const { count } = Format;
 
 export class Pager {
   #get = newestOnly();

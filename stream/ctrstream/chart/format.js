@@ -43,7 +43,7 @@ const Format = (() => {
     compact: numbers({ notation: "compact", maximumSignificantDigits: 3 }),
     share: numbers({ style: "percent" }),
     change: numbers({ style: "percent", minimumFractionDigits: 1, signDisplay: "exceptZero" }),
-    range: (low, high) => `${percent(low)} to ${percent(high)}`,
+    range: (low, high) => `${percent(low)} – ${percent(high)}`,
     percentTick: numbers({ style: "percent", maximumSignificantDigits: 6 }),
     changeTick: numbers({ style: "percent", maximumSignificantDigits: 6, signDisplay: "exceptZero" }),
     pointsTick: ((format) => (value) => format(100 * value))(numbers({ maximumSignificantDigits: 6, signDisplay: "exceptZero" })),

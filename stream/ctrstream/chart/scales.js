@@ -15,15 +15,26 @@ const Scales = (() => {
     return Array.from({ length: count }, (_, index) => (first + index) * step);
   }
 
-  /** Between two and about `most` multiples of 1, 2 or 5 times a power of ten. */
+  /** The least of 1, 2 or 5 times a power of ten that is at least `rough`. */
+  function roundStep(rough) {
+    const power = 10 ** Math.floor(Math.log10(rough));
+    return power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+  }
+
+  /** Between two and about `most` multiples of a round step. */
   function numberTicks(low, high, most, leastStep = 0) {
-    const rough = Math.max((high - low) / most, leastStep), power = 10 ** Math.floor(Math.log10(rough));
-    const ticks = multiples(power * [1, 2, 5, 10].find((factor) => factor * power >= rough), low, high);
+    const rough = Math.max((high - low) / most, leastStep), ticks = multiples(roundStep(rough), low, high);
     return ticks.length < 2 && rough > leastStep ? numberTicks(low, high, most + 1, leastStep) : ticks;
   }
 
-  /** [{value, label}] at round readings of the zone's wall clock. */
-  function timeTicks(low, high, most, zone = "UTC", leastStep = HOUR) {
+  /** Just past the first tick from `high` on, so that rounding cannot lose that tick. */
+  function roundUp(low, high, most, leastStep) {
+    const step = roundStep(Math.max((high - low) / (most - 1), leastStep));
+    return (Math.ceil(high / step) + 1e-9) * step;
+  }
+
+  /** [{value, label}] at round readings of the zone's wall clock. `date` words a midnight's label. */
+  function timeTicks(low, high, most, { zone = "UTC", step: leastStep = HOUR, date }) {
     const rough = Math.max((high - low) / most, leastStep), fixed = FIXED_STEPS.find((step) => step >= rough);
     const [from, to] = [low, high].map((time) => Format.wallClock(time, zone));
     const readings = fixed
@@ -34,7 +45,7 @@ const Scales = (() => {
       const value = reading - offset(reading - offset(reading));
       if (value + offset(value) !== reading) return []; // The clocks skipped it.
       const { day, month, year, clock } = Format.timeParts(value, zone);
-      return { value, label: !fixed ? `${month} ${year}` : reading % DAY ? clock : `${day} ${month}` };
+      return { value, label: !fixed ? `${month} ${year}` : reading % DAY ? clock : date?.(value) ?? `${day} ${month}` };
     });
     return ticks.filter(({ value }) => value >= low && value <= high);
   }
@@ -50,5 +61,5 @@ const Scales = (() => {
     return low;
   }
 
-  return { linear, numberTicks, timeTicks, bisect };
+  return { linear, numberTicks, roundUp, timeTicks, bisect };
 })();

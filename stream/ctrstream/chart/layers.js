@@ -1,7 +1,10 @@
-// What a chart can draw. Each function takes a layer and a view {x, y, step}, and gives SVG. Needs dom.js and scales.js.
+// What a chart can draw. Each function takes a layer and a view, and gives SVG. Needs dom.js and scales.js.
+// A view has the scales x and y, x's step, the plot's left, right, top and bottom, and the floor under any strip.
 const Layers = (() => {
+  const MOST_CIRCLES = 500, LETTER_WIDTH = 7.5, STRIP_GAP = 14;
   const pixel = (value) => Math.min(Math.max(value, -1e5), 1e5).toFixed(1);
-  const path = (layer, type, d, more) => Dom.svg("path", { class: `${type} ${layer.style ?? ""}`, "data-colour": layer.colour, d, ...more });
+  const look = (layer, type) => ({ class: `${type} ${layer.style ?? ""}`, "data-colour": layer.colour });
+  const path = (layer, type, d) => Dom.svg("path", { ...look(layer, type), d });
 
   /** The indices in view that have a value, and `margin` more on each side. */
   function visible(layer, x, margin = 0) {
@@ -39,23 +42,46 @@ const Layers = (() => {
     return path(layer, "band", runs(layer, view, layer.low, layer.high).map(outline).join(""));
   }
 
-  /** A point beyond the scale becomes an arrowhead at the edge. */
+  /** A point beyond the scale becomes an arrowhead at the edge. Many dots share one path, which is quicker to draw. */
   function points(layer, { x, y, step }) {
-    const dots = new Set(), arrows = new Set();
+    const dots = new Map(), outlines = new Set(), r = Math.min(Math.max((x(step) - x(0)) / 3, 1.4), 2.8).toFixed(1);
     for (const index of visible(layer, x)) {
-      const at = Math.round(x(layer.x[index])), value = layer.y[index];
-      if (value > y.high) arrows.add(`M${at},${pixel(y(y.high))}l3,6h-6z`);
-      else if (value < y.low) arrows.add(`M${at},${pixel(y(y.low))}l3,-6h-6z`);
-      else dots.add(`M${at},${Math.round(y(value))}h0`);
+      const value = layer.y[index], [cx, cy] = [x(layer.x[index]), y(value)].map(Math.round);
+      if (value > y.high) outlines.add(`M${cx},${pixel(y(y.high))}l3.5,6.5h-7z`);
+      else if (value < y.low) outlines.add(`M${cx},${pixel(y(y.low))}l3.5,-6.5h-7z`);
+      else dots.set(`${cx},${cy}`, { cx, cy, r });
     }
-    const size = Math.min(Math.max(x(step) - x(0), 2.5), 4.5);
-    return [path(layer, "points", [...dots].join(""), { "stroke-width": size }), path(layer, "beyond", [...arrows].join(""))];
+    const many = dots.size > MOST_CIRCLES, circles = many ? [] : [...dots.values()].map((dot) => Dom.svg("circle", dot));
+    if (many) for (const centre of dots.keys()) outlines.add(`M${centre}m-${r},0a${r},${r} 0 1 1 0,0.01z`);
+    return Dom.svg("g", look(layer, "points"), circles, outlines.size > 0 && Dom.svg("path", { d: [...outlines].join("") }));
   }
 
   function bars(layer, { x, y, step }) {
     const width = Math.min(Math.max(0.72 * (x(step) - x(0)), 1), 40);
     const bar = (index) => `M${pixel(x(layer.x[index]) - width / 2)},${pixel(y(0))}V${pixel(y(layer.y[index]))}h${pixel(width)}V${pixel(y(0))}z`;
     return path(layer, "bars", visible(layer, x).map(bar).join(""));
+  }
+
+  /** Bars under the plot, on a scale of their own. */
+  function strip(layer, view) {
+    const most = layer.y.reduce((a, b) => Math.max(a, b), 1), y = Scales.linear([0, most], [view.floor, view.bottom + STRIP_GAP]);
+    return [bars(layer, { ...view, y }), Dom.svg("text", { x: view.left - 6, y: y(most) + 8, "text-anchor": "end" }, layer.format(most))];
+  }
+
+  /** Shaded stretches. If `labelled`, each has a line at its `rule` and a label above. Where labels collide, the later stays. */
+  function episodes(layer, { x, left, right, top, bottom }) {
+    let free = right;
+    const inView = layer.episodes.filter(({ from, to }) => to > x.low && from < x.high);
+    return inView.sort((a, b) => b.from - a.from).map(({ from, to, colour, rule, label }) => {
+      const start = Math.max(x(from), left), width = Math.max(Math.min(x(to), right) - start, 1);
+      const needed = LETTER_WIDTH * label.length, at = Math.min(start, right - needed), fits = at <= free - needed;
+      if (fits) free = at - LETTER_WIDTH;
+      return Dom.svg("g", { class: "episode", "data-colour": colour },
+        Dom.svg("rect", { x: start, y: top, width, height: bottom - top }),
+        layer.labelled && rule >= x.low && rule <= x.high && Dom.svg("line", { x1: x(rule), x2: x(rule), y1: top, y2: bottom }),
+        layer.labelled && fits && Dom.svg("text", { x: at, y: top - 7 }, label),
+      );
+    });
   }
 
   /** Shades each of `spans`, [from, to], at full height. */
@@ -67,7 +93,7 @@ const Layers = (() => {
   /** A y range that holds the middle share `fit` of each layer's values in view, and the others that lie near. */
   function extent(layers, x, include) {
     const core = [...include], all = [];
-    for (const layer of layers.filter(({ type }) => type !== "marks")) {
+    for (const layer of layers.filter((each) => each.x && each.type !== "strip")) {
       const indices = visible(layer, x), spare = Math.floor((indices.length * (1 - (layer.fit ?? 1))) / 2);
       const [lows, highs] = [layer.y ?? layer.low, layer.y ?? layer.high].map((values) => Float64Array.from(indices, (index) => values[index]).sort());
       if (indices.length && layer.fit !== 0) core.push(lows[spare], highs.at(-1 - spare));
@@ -83,5 +109,5 @@ const Layers = (() => {
   /** Draws nothing: its values only set the scale. */
   const room = () => [];
 
-  return { line, band, points, bars, marks, room, extent };
+  return { clipped: { line, band, points, bars, marks, room }, unclipped: { strip, episodes }, extent };
 })();
