@@ -66,7 +66,7 @@ def reconcile(
     for incident in said.values():
         if _is_ahead(incident, newest) or _is_wavering(incident, newest, bool(announcements)):
             kept.append(incident)
-        else:
+        elif incident.status != Status.WITHDRAWN:
             announcements.insert(0, incident.announced(Status.WITHDRAWN, newest.events))
     return announcements, kept
 

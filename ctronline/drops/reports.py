@@ -14,6 +14,7 @@ from ctronline.drops.incidents import Status, silence_buckets
 from ctronline.drops.ledger import Incident
 from ctronline.estimator import Advance, Estimator
 from ctronline.state import States
+from ctronline.timestamps import parse_timestamp
 
 Bucket = Annotated[str, Meta(description="A date, or the hour's start in RFC 3339.")]
 
@@ -51,6 +52,15 @@ def report(estimator: Estimator, ad_id: str, states: States, ad: int, incident: 
         *(round(incident.clicks_lost), states.notes[ad].labels, incident.revision),
     )
     return IncidentReport(*fields)  # type: ignore[arg-type]
+
+
+def incident_of(estimator: Estimator, said: IncidentReport) -> Incident:
+    """The reverse of `report`."""
+    length = 86_400_000 // estimator.interval.per_day
+    # Rounding up gives the bucket's number also where hours begin at half past.
+    onset, opened, bucket = (-(-parse_timestamp(text)[0] // length) for text in (said.onset, said.opened, said.bucket))
+    figures = (said.ctr_before, said.ctr_now, said.drop, said.drop_low, said.drop_high, said.clicks_lost)
+    return Incident(onset, opened, bucket, *figures, Status[said.status.upper()], said.kind == "gradual", said.revision)
 
 
 def final_incidents(

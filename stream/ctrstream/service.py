@@ -65,7 +65,7 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
     load_kernels(estimator)  # Before joining the group, which would wait for us.
     health.progress()
 
-    producer, store = resources.enter_context(closing(broker.producer())), PositionedStore(redis, keys, estimator.codec)
+    producer, store = resources.enter_context(closing(broker.producer())), PositionedStore(redis, keys, estimator)
     sink, outbox = TopicSink(producer, settings), Outbox(redis, keys, producer, settings.topic("alerts"))
     chores = Chores(settings, redis, keys, layout, outbox, Sweeper(settings, estimator, redis, keys, sink), metrics)
     source = TopicSource(resources.enter_context(closing(broker.consumer())), settings, estimator)

@@ -33,6 +33,7 @@ class Worker:
     health: Health
     _next_offsets: dict[int, int] = field(default_factory=dict)
     _read_until: dict[int, float] = field(default_factory=dict)  # The time of each partition's last record.
+    _committed: dict[int, int] = field(default_factory=dict)  # Never lowered: that shows a successor what was lost.
     _checkpoint_due: float = 0.0
 
     def run(self, stop: threading.Event) -> None:
@@ -81,7 +82,9 @@ class Worker:
             self._next_offsets |= {partition: place.next_offset for partition, place in progress.items()}
         self.store.checkpoint(self._next_offsets)
         if self.store.in_step and self._next_offsets:
-            self.source.consumer.commit(self._next_offsets)
+            self.source.consumer.commit(
+                {p: max(offset, self._committed[p]) for p, offset in self._next_offsets.items()}
+            )
         lag = {partition: max(place.end - self._next_offsets[partition], 0) for partition, place in progress.items()}
         self.metrics.record_lag(lag)
         self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
@@ -101,7 +104,14 @@ class Worker:
         if consumer.joined:
             offsets, bounds = self.store.resume(description.topic_id, partitions), self.broker.bounds(partitions)
             self._next_offsets = {p: resume_offset(f"{topic} partition {p}", offsets[p], bounds[p]) for p in partitions}
-            self._read_until = {}
+            self._read_until, self._committed = (
+                {},
+                {p: min(bounds[p].committed or 0, bounds[p].end) for p in partitions},
+            )
+            if self.store.went_back or any(self._next_offsets[p] < self._committed[p] for p in partitions):
+                log.warning("Redis has lost writes. Reading their events again")
+                self.store.recall.read(self.broker.read_all(self.chores.settings.topic("alerts")))
+                self.store.went_back = False
             self.source.seek(self._next_offsets)
             self.metrics.rewinds.inc()
             log.info("Reading", extra={"topic": topic, "offsets": self._next_offsets})

@@ -85,15 +85,17 @@ def test_an_incident_that_redis_forgot_is_still_withdrawn(deploy, servers, tmp_p
     """Replayed in one batch with its correction, the drop is never found again."""
     server, days = servers(Redis(tmp_path / "redis")), [date(2026, 1, 1) + timedelta(day) for day in range(20)]
     deployment = deploy(redis=server.url)
-    deployment.worker()
+    worker = deployment.worker()
     deployment.send([message("a", day, impressions=50_000, clicks=1000) for day in days[:-1]])
     deployment.wait_until_read()
     client_of(server).save()
     deployment.send([message("a", days[-1], impressions=50_000, clicks=0)])
     deployment.wait_until_read()
+    worker.stop()
     server.kill()
     deployment.send([message("a", days[-1], clicks=1000, mode="replace")])
     server.start()
+    deployment.worker()
     deployment.wait_until_read()
     assert [each["status"] for each in deployment.read("alerts")] == ["open", "withdrawn"]
 

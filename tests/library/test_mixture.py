@@ -65,7 +65,9 @@ def test_forecasts_match_quadrature_over_the_references_mixture(volume, seed):
         n = row["impressions"]
         observed = reference.summarise(plain.step(bucket, slot, n, row["clicks"]), plain.s, n)
         following = reference.summarise(plain.forecast(*plain.predicted(bucket + 1), next_slot), plain.s)
-        tolerance = 0.05 if row["ctr_high"] > 3 * row["ctr_low"] or not outside else 0.01  # Looser while it knows little.
+        tolerance = (
+            0.05 if row["ctr_high"] > 3 * row["ctr_low"] or not outside else 0.01
+        )  # Looser while it knows little.
         assert (row["expected_ctr"], row["next_ctr"]) == pytest.approx((observed.mean, following.mean), rel=tolerance)
         outside.append(following.share_below(row["next_low"]) + 1 - following.share_below(row["next_high"]))
         # Counts are whole, so each limit must be the one at which its tail passes 2.5%, or nearly.

@@ -45,7 +45,7 @@ class Consumer(Protocol):
         """By partition, as far as the last fetch knew."""
 
     def commit(self, offsets: Mapping[int, int]) -> None:
-        """For lag tools only, so it does not wait and may fail silently."""
+        """Nothing resumes from these, so it does not wait and may fail silently."""
 
     def close(self) -> None: ...
 

@@ -10,10 +10,10 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from ctronline.codec import StateCodec
-from ctronline.drops.ledger import Incident
+from ctronline.estimator import Estimator
 from ctronline.events import Outcome
 from ctronline.state import States
+from ctrstream.alerts.recall import Recall
 from ctrstream.sources.kafka import TopicBatch
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
@@ -24,14 +24,13 @@ from ctrstream.update import Update
 
 
 class PositionedStore(RedisStore[TopicBatch]):
-    def __init__(self, connection: Connection, keys: Keys, codec: StateCodec) -> None:
-        super().__init__(connection, keys, codec)
+    def __init__(self, connection: Connection, keys: Keys, estimator: Estimator) -> None:
+        super().__init__(connection, keys, estimator.codec)
         self.in_step, self.topic_id = False, ""
         self._offsets: dict[int, list[int]] = {}  # By partition, then group.
         self._guarded: list[tuple[int, int]] = []
-        # If Redis loses writes, it forgets incidents that went out. Replay may not find them again, so we remember.
-        self._announced: dict[str, list[Incident]] = {}
-        self._forgotten: dict[str, list[Incident]] = {}
+        self.recall = Recall(estimator)
+        self.went_back = False  # Whether a `resume` has found Redis behind what this worker saved.
 
     def resume(self, topic_id: str, partitions: Collection[int]) -> dict[int, list[int]]:
         """Read the groups' offsets in each partition."""
@@ -40,32 +39,20 @@ class PositionedStore(RedisStore[TopicBatch]):
             for partition, positions in read_positions(self.redis, self.keys, partitions).items()
         }
         if any((np.array(now) < self._offsets.get(partition, now)).any() for partition, now in offsets.items()):
-            self._forgotten |= self._announced
+            self.went_back = True
         self._offsets, self.topic_id, self.in_step = offsets, topic_id, True
         self.outbox_partition = min(partitions, default=0)
         return offsets
 
     def load(self, batch: TopicBatch) -> States:
         states = super().load(batch)
-        if self._forgotten:
-            for ad, ad_id in enumerate(self._ad_ids):
-                events = states.accepted_events(ad) if ad_id in self._forgotten else 0
-                if ahead := {
-                    each.onset: each for each in self._forgotten.get(ad_id, ()) if each.revision // 4 > events
-                }:
-                    known = states.notes[ad].incidents
-                    states.notes[ad].incidents = list(({each.onset: each for each in known} | ahead).values())
+        self.recall.restore(self._ad_ids, states)
         return states
 
     def save(self, batch: TopicBatch, update: Update) -> None:
         super().save(batch, update)
         self._moved(set(self.groups) - self.refused, batch.next_offsets)
-        for ad, notes in update.states.notes.items():
-            if ad in update.stored and self.groups[ad] not in self.refused:
-                self._forgotten.pop(self._ad_ids[ad], None)
-                self._announced.pop(self._ad_ids[ad], None)
-                if notes.incidents:
-                    self._announced[self._ad_ids[ad]] = notes.incidents
+        self.recall.forget(self._ad_ids[ad] for ad in update.stored if self.groups[ad] not in self.refused)
 
     def checkpoint(self, next_offsets: Mapping[int, int]) -> None:
         """Bring the groups that had no events up to these offsets, and check that none has fallen behind."""
