@@ -5,7 +5,7 @@ import math
 from ctronline.compiling import inline
 from ctronline.numerics.lanes import Floats
 
-Z95 = 1.959964
+Z95, _TAIL = 1.959964, 0.025
 
 
 @inline
@@ -50,8 +50,9 @@ def observed_limit(impressions: int, mean: float, variance: float, z: float) -> 
     draw = z * math.sqrt(1 - share)
     skew = (draw * draw - 1 + share) * (1 - 2 * rate) / 6
     clicks = impressions * rate + draw * math.sqrt(impressions * rate * (1 - rate)) + skew
-    if z < 0 and impressions * rate < 1:  # The expansion turns back up where no clicks is the likeliest outcome.
+    # The expansion fails at the ends. Clicks have one tail there, and unclicked impressions the other.
+    if impressions * rate < (1 if z < 0 else _TAIL):
         clicks = 0.0
-    elif z > 0 and impressions * (1 - rate) < 1:
+    elif impressions * (1 - rate) < (1 if z > 0 else _TAIL):
         clicks = float(impressions)
     return min(max(math.floor(clicks + 0.5), 0), impressions) / impressions

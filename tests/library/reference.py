@@ -145,10 +145,11 @@ class Filter:
         expected.scale = np.exp(self.log_scale)
         jump = np.zeros_like(covariance)
         jump[:, LEVEL, LEVEL] = s.shock_size**2
+        lasting = np.maximum(s.jump_share * np.clip(4 - covariance[:, LEVEL, LEVEL], 0, 1), 1e-30)
         branches = [
             (1 - s.shock_rate, 0, expected.noise),
-            (s.shock_rate * (1 - s.jump_share), 0, expected.noise + s.shock_size**2),
-            (s.shock_rate * s.jump_share, jump, expected.noise),
+            (s.shock_rate * (1 - lasting), 0, expected.noise + s.shock_size**2),
+            (s.shock_rate * lasting, jump, expected.noise),
         ]
         self.mean, self.covariance, evidence, score = branch_update(
             n, min(y, n), mean, covariance, self.seen(slot, surprise), 0, branches

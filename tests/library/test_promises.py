@@ -54,7 +54,7 @@ def streams(draw, kinds=("add", "replace"), ids=(None,) * 4 + tuple("vwxyz")):
 
 
 def process(estimator, batches, want=Want()):
-    """The highest revision of each row, the events' outcomes, and the states. All is stored between batches."""
+    """The highest revision of each row, the events' outcomes, and the clouds. All is stored between batches."""
     stored, rows, outcomes, length = [None] * len(ADS), {}, [], timedelta(hours=24 // estimator.interval.per_day)
     for batch in batches:
         frame = pl.DataFrame(batch, SCHEMA, orient="row")
@@ -71,7 +71,7 @@ def process(estimator, batches, want=Want()):
         outcomes += events["outcome"].tolist()
         for ad in states.windows["changed"].nonzero()[0].tolist():
             (stored[places[ad]],) = estimator.codec.encode(states, [ad])
-    return rows, outcomes, stored
+    return rows, outcomes, [state and state.cloud for state in stored]
 
 
 def count_plainly(events, remembered):

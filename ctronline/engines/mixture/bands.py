@@ -3,7 +3,7 @@
 import math
 
 from ctronline.compiling import inline, subroutine
-from ctronline.engines.mixture.step import Forecast
+from ctronline.engines.mixture.step import Forecast, Gaussian, confine
 from ctronline.engines.mixture.tables import Settings
 from ctronline.numerics.lane_math import exp, expit
 from ctronline.numerics.lanes import Floats, Lanes, sqrt, total
@@ -20,6 +20,7 @@ def write_forecast(
     sampling = binomial_variance(impressions, mean) if impressions else 0.0
     offset = expected.mean - centre
     variance = _equivalent_variance(weight, settings, expected.variance + offset * offset, sampling)
+    variance = confine(Gaussian(expected.mean, expected.variance + settings.shock_variance), centre, variance)
     row[column] = min(mean, 1.0)
     write_forecast_limits(row, column, centre, variance, impressions)
 
@@ -36,12 +37,15 @@ def _equivalent_variance(weight: Lanes, settings: Settings, steady: Lanes, sampl
     calm_scale, shock_scale = 1 / sqrt(steady + sampling), 1 / sqrt(steady + settings.shock_variance + sampling)
     calm_weight, shock_weight = weight * (1 - settings.shock_rate), weight * settings.shock_rate
     reach = Z95 / total(calm_weight * calm_scale + shock_weight * shock_scale)
-    for _ in range(2):  # Newton's method on the log of the tails, which is nearly straight.
+    for _ in range(6):  # Newton's method on the log of the tails, which is nearly straight.
         calm_tails, calm_fall = _tails(reach * calm_scale)
         shock_tails, shock_fall = _tails(reach * shock_scale)
         tails = total(calm_weight * calm_tails + shock_weight * shock_tails)
         fall = total(calm_weight * calm_fall * calm_scale + shock_weight * shock_fall * shock_scale)
-        reach += max(-0.5 * reach, min(math.log(tails / 0.05) * tails / fall, reach))
+        excess = math.log(tails / 0.05)
+        reach += max(-0.5 * reach, min(excess * tails / fall, reach))
+        if abs(excess) < 0.15:
+            break
     return max((reach / Z95) ** 2 - sampling, 0.0)
 
 

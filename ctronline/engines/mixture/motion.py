@@ -9,7 +9,7 @@ from ctronline.engines.mixture.tables import Settings
 from ctronline.numerics.lane_math import clip, exp
 from ctronline.numerics.lanes import Lanes, Rows, maximum, minimum, multiply_add, splat
 
-_MAX_LEVEL_VARIANCE = 4.0  # However long an ad says nothing, we know as much as of a new one.
+MAX_LEVEL_VARIANCE = 4.0  # However long an ad says nothing, we know as much as of a new one.
 
 
 class Motion(NamedTuple):
@@ -70,7 +70,7 @@ def predict(cloud: Cloud, prior: Cloud, settings: Settings, gap: int, carried: f
     missed_jumps = (gap - 1) * settings.shock_rate * settings.jump_share * settings.shock_variance
     level_noise = gap * scale * settings.level_noise + carried * carried * settings.surprise_drift + missed_jumps
     level_noise += settings.slope_noise * motion.level_noise
-    room = clip((_MAX_LEVEL_VARIANCE - covariance[pair(LEVEL, LEVEL)]) / maximum(level_noise, 1e-6), 0, 1)
+    room = clip((MAX_LEVEL_VARIANCE - covariance[pair(LEVEL, LEVEL)]) / maximum(level_noise, 1e-6), 0, 1)
     covariance[pair(LEVEL, LEVEL)] += room * level_noise
     covariance[pair(LEVEL, SLOPE)] += room * settings.slope_noise * motion.shared_noise
     covariance[pair(SLOPE, SLOPE)] += room * settings.slope_noise * motion.slope_noise

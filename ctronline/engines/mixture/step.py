@@ -5,10 +5,12 @@ from typing import NamedTuple
 from ctronline.compiling import inline, subroutine
 from ctronline.engines.mixture.cloud import LOG_SCALE, LOG_WEIGHT, Cloud, pair
 from ctronline.engines.mixture.design import CALENDAR, ELASTICITY, LEVEL, WOBBLE
+from ctronline.engines.mixture.motion import MAX_LEVEL_VARIANCE
 from ctronline.engines.mixture.tables import Settings
 from ctronline.numerics.binomial import Counts, Update, observe, weigh
 from ctronline.numerics.lane_math import clip, exp
-from ctronline.numerics.lanes import Lanes, Rows, Scalars, largest, maximum, minimum, multiply_add, splat, total
+from ctronline.numerics.lanes import Lanes, Rows, Scalars, largest, maximum, minimum, multiply_add, splat, sqrt, total
+from ctronline.numerics.limits import Z95
 
 _DAILY_FORGETTING = 0.02  # Weights and scales relax to their priors, since an ad's behaviour changes.
 _MIN_LOG_WEIGHT = -12.0
@@ -42,6 +44,23 @@ def collapse(weight: Lanes, each: Gaussian) -> tuple[float, float]:
     mean = total(weight * each.mean)
     offset = each.mean - mean
     return mean, total(weight * multiply_add(offset, offset, maximum(each.variance, _MIN_VARIANCE)))
+
+
+@inline
+def confine(each: Gaussian, mean: float, variance: float) -> float:
+    """Lower `variance` until the 95% limits about `mean` lie within the particles' own outermost ones.
+
+    After long without clicks, particles agree that the CTR is tiny but not on its logit, whose spread then misleads.
+    """
+    reach = Z95 * sqrt(maximum(each.variance, _MIN_VARIANCE))
+    nearer = min(largest(each.mean + reach) - mean, largest(reach - each.mean) + mean)
+    return min(variance, (nearer / Z95) ** 2)
+
+
+@inline
+def band(weight: Lanes, each: Gaussian) -> tuple[float, float]:
+    mean, variance = collapse(weight, each)
+    return mean, confine(each, mean, variance)
 
 
 @inline
@@ -99,7 +118,8 @@ def update(cloud: Cloud, settings: Settings, expected: Forecast, counts: Counts,
         response[state] = merged.spread * link[state]
 
     # A jump adds its variance to the level's, and so to the level's link with the bucket.
-    jump_share, size = shock_share * settings.jump_share, settings.shock_variance
+    room = clip(MAX_LEVEL_VARIANCE - cloud.covariance[pair(LEVEL, LEVEL)], 0, 1)
+    jump_share, size = room * shock_share * settings.jump_share, settings.shock_variance
     cross = jump_share * size * (shocked.spread + shocked.pull * (shocked.pull - merged.pull))
     own = jump_share * size * (1 + size * (shocked.spread + (1 - jump_share) * shocked.pull * shocked.pull))
     cloud.mean[LEVEL] += jump_share * size * shocked.pull

@@ -18,7 +18,7 @@ from ctronline.engines.mixture.smoothing import (
     update_signals,
     write_signal,
 )
-from ctronline.engines.mixture.step import collapse, forecast, reweigh, underlying, update, weights
+from ctronline.engines.mixture.step import band, forecast, reweigh, underlying, update, weights
 from ctronline.engines.mixture.summaries import write_baseline, write_outlook, write_state
 from ctronline.engines.mixture.tables import Settings, Tables, load_settings
 from ctronline.engines.mixture.volume import LASTING_SHARE, observe_volume
@@ -148,7 +148,7 @@ def _report(walker: Walker, settings: Settings, step: Any, signal: Rows, out: Wa
         write_forecast(rates, EXPECTED, weight, settings, forecast(now, settings, regressors, 0.0, walker.link), 0)
     logit = underlying(now, regressors, signal)
     write_signal(signal, now.states, logit)
-    write_band(rates, CTR, *collapse(weight, logit))
+    write_band(rates, CTR, *band(weight, logit))
     rates[TREND] = to_rate(total(weight * now.mean[LEVEL]))
     rates[SMOOTHED : SMOOTHED + 3] = math.nan
     if len(out.states):
@@ -167,4 +167,4 @@ def _report(walker: Walker, settings: Settings, step: Any, signal: Rows, out: Wa
 def _write_smoothed(walker: Walker, lag: int, index: int, row: Floats) -> None:
     cloud = walker.cloud
     signal = signal_of(Signals(walker.ring, lag + 1, cloud.states, index, index + 1), index)
-    write_band(row, SMOOTHED, *collapse(weights(cloud), read_signal(signal, cloud.states)))
+    write_band(row, SMOOTHED, *band(weights(cloud), read_signal(signal, cloud.states)))
