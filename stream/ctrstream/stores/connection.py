@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
@@ -15,6 +16,14 @@ from ctronline.errors import InputError
 from ctrstream.errors import UnavailableError
 
 Command = Sequence[bytes | str | int | float]
+
+
+class _Packer:
+    """redis-py would look at every argument three times in Python before handing them to hiredis."""
+
+    @staticmethod
+    def pack(name: str, *arguments: Any) -> list[bytes]:
+        return [hiredis.pack_command((*name.split(), *arguments))]
 
 
 class Connection:
@@ -34,6 +43,7 @@ class Connection:
             raise InputError(
                 "Redis needs a URL like redis://HOST:6379/0 or rediss://HOST:6379/0, and sentinels HOST:PORT."
             ) from None
+        self._client.connection_pool.connection_kwargs["command_packer"] = _Packer
         with self._translating_errors():
             self.clustered = bool(self._client.info("cluster").get("cluster_enabled"))
             if self.clustered:

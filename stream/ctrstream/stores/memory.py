@@ -8,7 +8,7 @@ from ctronline.codec import StateCodec, StoredState
 from ctronline.drops.reports import IncidentReport
 from ctronline.state import States
 from ctrstream.pipeline import Batch
-from ctrstream.stores.view import RECENTLY_ENDED, Census
+from ctrstream.stores.fleet_view import RECENTLY_ENDED, Census
 from ctrstream.update import Feed, Update
 
 

@@ -16,8 +16,9 @@ from ctronline.state import States
 from ctrstream.logs import log
 from ctrstream.pipeline import AnyBatch
 from ctrstream.stores.connection import Connection
+from ctrstream.stores.fleet_view import RECENTLY_ENDED
 from ctrstream.stores.keys import Keys
-from ctrstream.stores.view import RECENTLY_ENDED, TOKEN_BYTES, stored_state
+from ctrstream.stores.view import TOKEN_BYTES, stored_state
 from ctrstream.stores.writes import Write, apply
 from ctrstream.update import Update
 

@@ -1,44 +1,20 @@
-"""Reading a fleet without changing it, for the web API, the pager and operators."""
+"""A `FleetView` of Redis, for the web API, the pager and operators."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal
 
 import msgspec
 
 from ctronline.codec import StoredState
 from ctronline.drops.reports import IncidentReport
 from ctrstream.stores.connection import Connection
+from ctrstream.stores.fleet_view import Census
 from ctrstream.stores.keys import GroupKey, Keys
 
 # A window starts with a random token that each save checks and replaces. A counter would repeat after a rollback.
 TOKEN_BYTES = 8
-RECENTLY_ENDED = 50  # Incidents kept for each group.
 
 decode_report = msgspec.json.Decoder(IncidentReport).decode
-
-
-class Census(NamedTuple):
-    ads: int
-    active: int  # Not silent.
-    open_incidents: int
-
-
-class FleetView(Protocol):
-    def census(self) -> Census: ...
-
-    def ad_ids(self) -> list[str]:
-        """All of them, in no order."""
-
-    def feed(self, kind: Literal["row", "outlook"], ad_ids: Sequence[str]) -> list[bytes | None]:
-        """See `update.Feed`. None for an ad without a complete bucket."""
-
-    def state(self, ad_id: str) -> StoredState | None: ...
-
-    def open_incidents(self) -> list[IncidentReport]:
-        """With their newest figures, in no order."""
-
-    def ended_incidents(self) -> list[IncidentReport]:
-        """The most recent ones, in no order."""
 
 
 def stored_state(window: bytes | None, cloud: bytes | None) -> StoredState | None:

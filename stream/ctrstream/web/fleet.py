@@ -10,7 +10,7 @@ from ctronline.drops.reports import IncidentReport
 from ctronline.estimator import Estimator
 from ctrstream.messages import Estimate
 from ctrstream.outlook import look_up
-from ctrstream.stores.view import FleetView
+from ctrstream.stores.fleet_view import FleetView
 from ctrstream.web.answers import Ad, AdPage, Ctr, IncidentPage, Summary, Window
 from ctrstream.web.caching import Cached
 from ctrstream.web.window import read_window
