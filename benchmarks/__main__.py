@@ -6,14 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, commands, kernels, service, serving
+from benchmarks import accuracy, commands, intent, kernels, service, serving
 from benchmarks.harness import Run
 
 _USUAL = (
     *(kernels.against_pybats, kernels.against_particles, kernels.on_other_cpus),
     *(commands.start_up, commands.file_to_file, commands.other_commands, commands.python_api),
     *(service.one_event_a_bucket, service.raw_events, service.latency),
-    *(serving.feature_client, serving.publishing),
+    *(serving.feature_client, serving.publishing, serving.http_api, intent.query_intent),
     *(accuracy.grid_recovery, accuracy.alerts),
 )
 _LARGE = (commands.file_scale, service.worker_scale)  # These need 12 GB of memory and 10 GB of disk.

@@ -1,7 +1,7 @@
 """Scoring search queries, against a scikit-learn pipeline of word counts and logistic regression."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from benchmarks.harness import Figure, Run, speed_up
 from ctronline.intent import train
 from ctronline.intent.simulation import simulate_log
 
@@ -53,7 +54,6 @@ def _race(ours: Callable[[], Any], peer: Callable[[], Any], clock: Callable[[], 
     return min(our_times), min(peer_times)
 
 
-if __name__ == "__main__":
-    for work, our_seconds, peer_seconds in measure(0):
-        times = f"{our_seconds * 1e6:,.1f} us, scikit-learn {peer_seconds * 1e6:,.1f} us"
-        print(f"{work}: {times} ({peer_seconds / our_seconds:.1f}x)")
+def query_intent(run: Run) -> Iterator[Figure]:
+    for work, ours, theirs in measure(run.seed):
+        yield speed_up(f"{work}, against scikit-learn", ours, theirs, 10 if " one " in work else 2)

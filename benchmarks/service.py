@@ -1,5 +1,7 @@
 """Workers on real Kafka and Redis, beside Quix Streams."""
 
+import os
+import signal
 import threading
 import time
 from collections.abc import Iterator
@@ -68,11 +70,11 @@ class Bench:
             "owners",
         )
         for each in processes:
-            each.process.send_signal(19)  # SIGSTOP, so that sending does not compete for the cores.
+            each.process.send_signal(signal.SIGSTOP)  # So that sending does not compete for the cores.
         deployment.send(messages)
         before, started = self._cpu(processes), time.perf_counter()
         for each in processes:
-            each.process.send_signal(18)
+            each.process.send_signal(signal.SIGCONT)
         while sum(each.metric("events_total", outcome="accepted") for each in processes) < len(messages):
             time.sleep(0.25)
         wall, used = time.perf_counter() - started, (self._cpu(processes) - before) / len(messages)
@@ -108,7 +110,7 @@ class Bench:
             int(n) for each in workers for n in Path(f"/proc/{each.process.pid}/stat").read_text().split()[13:15]
         )
         info: Any = self.raw.info("cpu")
-        return np.array([ticks / 100, info["used_cpu_sys"] + info["used_cpu_user"]])
+        return np.array([ticks / os.sysconf("SC_CLK_TCK"), info["used_cpu_sys"] + info["used_cpu_user"]])
 
 
 def keyed(frame: pl.DataFrame) -> Messages:

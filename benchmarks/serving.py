@@ -1,5 +1,6 @@
 """Reading estimates back: the feature client and the HTTP API. And publishing."""
 
+import json
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -50,3 +51,37 @@ def publishing(run: Run) -> Iterator[Figure]:
             )
         path, rows = fleet_file(run, 20_000, 50)
         yield Figure(f"backfill, {rows:,} days", run_command("backfill", path, "--redis", bench.redis.url).seconds, "s")
+
+
+def http_api(run: Run) -> Iterator[Figure]:
+    with servers(run) as bench:
+        for interval, ads in (("day", 100_000), ("hour", 100)):
+            with bench.deploy(interval=interval) as deployment:
+                ad_ids, port = [key.decode() for key, _ in bench.fill(deployment, ads, rounds=1)[0][:100]], free_port()
+                command = [sys.executable, "-m", "ctrstream", "serve", "--port", str(port)]
+                with subprocess.Popen(command, env=deployment.environment(), stdout=subprocess.DEVNULL) as server:
+                    try:
+                        wait_for(partial(is_listening, port), "the API")
+                        yield from _time_routes(port, ad_ids, f"{ads:,} ads' {interval}s")
+                    finally:
+                        server.terminate()
+
+
+def _time_routes(port: int, ad_ids: list[str], fleet: str) -> Iterator[Figure]:
+    connection, one = http.client.HTTPConnection("127.0.0.1", port), urlencode({"ad_id": ad_ids[0]})
+
+    def ask(path: str, body: bytes | None) -> None:
+        connection.request("POST" if body else "GET", path, body, {"Content-Type": "application/json"})
+        if (response := connection.getresponse()).read() and response.status != http.client.OK:
+            raise RuntimeError(f"{path} answered {response.status}")
+
+    routes = {
+        "one ad's CTR": (f"/api/ctr?{one}", None),
+        "100 ads' rows": ("/api/ads", json.dumps({"ad_ids": ad_ids}).encode()),
+        "a search": ("/api/ads?search=77", None),
+        "a window and forecast": (f"/api/window?{one}", None),
+        "open incidents": ("/api/incidents", None),
+    }
+    for name, request in routes.items():
+        first, again = (1000 * quickest(partial(ask, *request), repeats) for repeats in (1, 20))
+        yield Figure(f"HTTP, {name}, {fleet}", again, "ms", detail=f"{first:.0f} ms the first time")

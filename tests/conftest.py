@@ -82,3 +82,5 @@ def deploy(kafka, redis, tmp_path):
     yield make
     for deployment in made:
         deployment.close()
+        for worker in deployment.workers:  # Shown if the test failed.
+            print(f"--- {worker.log.name}\n{worker.log.read_text()[-3000:]}")

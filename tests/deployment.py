@@ -180,4 +180,3 @@ class Deployment:
     def close(self):
         for worker in self.workers:
             worker.kill()
-            print(f"--- {worker.log.name}\n{worker.log.read_text()[-3000:]}")

@@ -81,7 +81,9 @@ class Decoder:
         if self._shape is _USUAL:
             return _USUAL.frame(events)
         usual, mapped = (
-            shape.frame([event if type(event) is shape.type else None for event in events])
+            shape.frame([event if type(event) is shape.type else None for event in events]).cast(
+                {"timestamp": pl.String}
+            )
             for shape in (_USUAL, self._shape)
         )
         return mapped.update(usual)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from itertools import combinations, repeat
+from itertools import chain, combinations, repeat
 from types import NoneType
 from typing import Any
 
@@ -27,7 +27,8 @@ class Shape:
         leaves = {path: _DECLARED[field] for field in FIELDS for path in paths[field]} | {_MARK: _DECLARED[_MARK[0]]}
         keys = dict.fromkeys(key for path in leaves for key in path)
         self._paths, self._attributes = paths, {key: f"field{number}" for number, key in enumerate(keys)}
-        self.type = self._struct(leaves)
+        self.type: Any = self._struct(leaves)
+        self._blank = self.type(**dict.fromkeys(self.type.__struct_fields__))
         # Not strict: many APIs send counts as strings.
         self.decode: Callable[[bytes | msgspec.Raw], Any] = msgspec.json.Decoder(self.type, strict=False).decode
 
@@ -37,15 +38,21 @@ class Shape:
 
     def frame(self, events: Sequence[Any]) -> pl.DataFrame:
         """An event that is None gives a row of nulls."""
-        return pl.DataFrame({field: self._column(events, field) for field in FIELDS})
+        outermost = self._transposed([self._blank if event is None else event for event in events])
+        return pl.DataFrame({field: self._column(outermost, field, len(events)) for field in FIELDS})
 
-    def _column(self, events: Sequence[Any], field: str) -> pl.Series:
-        found = [self._values(events, path) for path in self._paths[field]] or [[None] * len(events)]
+    def _transposed(self, events: Sequence[Any]) -> dict[str, list[Any]]:
+        """Each attribute's values. One flat list and slices of it are quicker than a pass for each."""
+        names, flat = self.type.__struct_fields__, list(chain.from_iterable(map(msgspec.structs.astuple, events)))
+        return {name: flat[place :: len(names)] for place, name in enumerate(names)}
+
+    def _column(self, outermost: Mapping[str, list[Any]], field: str, size: int) -> pl.Series:
+        found = [self._values(outermost[self._attributes[path[0]]], path[1:]) for path in self._paths[field]]
         is_count = field in ("impressions", "clicks", "event_sequence")
-        if found[0].count(None) == len(events):
-            return pl.Series(dtype=pl.Int64 if is_count else pl.String).extend_constant(None, len(events))
-        if is_count:
-            return pl.Series(found[0], dtype=pl.Int64)
+        if not found or not size or (found[0][0] is None and found[0].count(None) == size):
+            return pl.Series(dtype=pl.Int64 if is_count else pl.String).extend_constant(None, size)
+        if is_count or (field == "timestamp" and set(map(type, found[0])) == {int}):
+            return pl.Series(found[0], dtype=pl.Int64, strict=False)
         if field == "labels":
             return pl.Series(msgspec.json.Encoder().encode_lines(found[0]).decode().split("\n")[:-1])
         return joined_id([_as_text(values) for values in found])

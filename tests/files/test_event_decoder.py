@@ -1,5 +1,8 @@
 import json
+import os
 import random
+import subprocess
+import sys
 from itertools import product
 
 import msgspec
@@ -32,11 +35,17 @@ def decode(*messages, **flags):
     return Decoder(load_settings(flags)).decode(texts)
 
 
+def as_events(frame):
+    """A column of whole epochs is numbers, and any other is text."""
+    ad_ids, events, labels = read_events(frame, [])
+    return ad_ids.to_list(), events[events["outcome"] == 0].tolist(), events["outcome"].tolist(), labels
+
+
 def test_mapped_and_nested_fields():
-    row = ("7|top", "1799154000", 12, None, "5")
+    row = ("7|top", 1799154000, 12, None, "5")
     assert decode(MAPPED, **MAPPING).frame.select(SHOWN).rows() == [row]
     decoded = decode([MAPPED, MAPPED | {"ad": {}}], MAPPED | {"metrics": None}, **MAPPING)
-    assert decoded.frame.select(SHOWN).rows() == [row, (None,) * 5, ("7|top", "1799154000", None, None, "5")]
+    assert decoded.frame.select(SHOWN).rows() == [row, (None,) * 5, ("7|top", 1799154000, None, None, "5")]
     assert decoded.faults == {1: "Object missing required field `id` - at `$.ad`"}
 
 
@@ -122,6 +131,37 @@ def test_fuzzed_messages_give_rows_or_faults(mapping, event):
     for number, message in enumerate(messages):
         alone, rows = decoder.decode([message]), (together.messages == number).nonzero()[0]
         assert len(rows) or message == b"[]"
-        assert alone.frame.equals(together.frame[rows])
+        assert as_events(alone.frame) == as_events(together.frame[rows])
         assert list(alone.faults) == [index for index, row in enumerate(rows) if row in together.faults]
         assert alone.frame["ad_id"].null_count() >= len(alone.faults)
+
+
+def test_messages_past_the_limits_are_refused_under_a_cap_on_memory_and_time():
+    code = """
+import resource
+resource.setrlimit(resource.RLIMIT_DATA, (1500 << 20,) * 2)
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+from ctronline.frames import read_events
+from ctrstream.decoding import Decoder
+from ctrstream.settings import Settings
+event = b'{"ad_id": %s, "timestamp": "2026-01-01", "clicks": %s, "labels": %s, "other": %s}'
+messages = [
+    b" " * (100 << 20),
+    b"[" * (4 << 20),
+    b"[" + b"0," * 2_000_000 + b"0]",
+    event % (b"1", b"1", b"{}", b'{"a":' * 500_000),
+    event % (b"9" * 4_000_000, b"1", b"{}", b"1"),
+    event % (b'"%s"' % (b"x" * 4_000_000), b"1", b"{}", b"1"),
+    event % (b"1", b"9" * 4_000_000, b"{}", b"1"),
+    event % (b"1", b"1", b"{%s}" % b",".join(b'"k%d": ""' % n for n in range(200_000)), b"1"),
+    event % (b"1", b"1", b"{}", b"1"),
+]
+print((read_events(Decoder(Settings()).decode(messages).frame, []).events["outcome"] == 0).tolist())
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"POLARS_MAX_THREADS": "2", "OMP_NUM_THREADS": "1"},
+    )
+    assert done.stdout == f"{[False] * 8 + [True]}\n", done.stderr

@@ -131,7 +131,7 @@ class KafkaPythonBroker:
 
 def _messages(fetched: Mapping[Any, Sequence[Any]]) -> list[Message]:
     return [
-        Message(record.partition, record.offset, record.timestamp, record.value or b"")
+        tuple.__new__(Message, (record.partition, record.offset, record.timestamp, record.value or b""))
         for records in fetched.values()
         for record in records
     ]

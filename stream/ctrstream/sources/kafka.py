@@ -1,9 +1,10 @@
 """Batches of events from the events topic."""
 
 import time
-from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,7 +64,7 @@ class TopicSource:
         self.consumer, self.topic, self._settings = consumer, settings.topic("events"), settings
         self._calendar_names, self._most_ads = estimator.calendars.names, estimator.ads_at_once
         self._size = min(settings.batch_size, self._most_ads)  # Of the next batch, in messages.
-        self._waiting: deque[Message] = deque()
+        self._waiting: list[Message] = []
         self._decoder = Decoder(settings)
 
     @property
@@ -72,7 +73,7 @@ class TopicSource:
         return not self._waiting
 
     def seek(self, offsets: Mapping[int, int]) -> None:
-        self._waiting.clear()
+        self._waiting = []
         self.consumer.seek(offsets)
 
     def poll(self, seconds: float) -> list[Message] | None:
@@ -80,23 +81,24 @@ class TopicSource:
         if not self._waiting:
             if (polled := self.consumer.poll(self._size, seconds)) is None:
                 return None
-            self._waiting.extend(polled)
-        messages, room = list[Message](), self._size * _BYTES_PER_MESSAGE
-        while self._waiting and room > 0 and len(messages) < self._size:
-            messages.append(message := self._waiting.popleft())
-            room -= len(message.value)
+            self._waiting = polled
+        sizes = np.cumsum(np.fromiter(map(len, map(itemgetter(3), self._waiting[: self._size])), np.int64))
+        count = min(int(np.searchsorted(sizes, self._size * _BYTES_PER_MESSAGE)) + 1, self._size)
+        messages, self._waiting = self._waiting[:count], self._waiting[count:]
         return messages
 
     def decode(self, messages: Sequence[Message]) -> TopicBatch:
         started = time.perf_counter()
-        partitions, offsets, timestamps, values = zip(*messages, strict=True)
-        decoded = self._decoder.decode(values)
+        flat = list(chain.from_iterable(messages))
+        partitions, offsets, timestamps = (np.fromiter(flat[place::4], np.int64) for place in range(3))
+        lasts = {int(p): int(np.flatnonzero(partitions == p)[-1]) for p in np.flatnonzero(np.bincount(partitions))}
+        decoded = self._decoder.decode(flat[3::4])
         ad_ids, events, labels = read_events(
             decoded.frame, self._calendar_names, replace=self._settings.mode == "replace"
         )
         events["outcome"][list(decoded.faults)] = Outcome.MALFORMED
         # The record's own time, not the clock, so that a replay decides alike. A record may have none.
-        received = np.array(timestamps)[decoded.messages]
+        received = timestamps[decoded.messages]
         events["received"] = np.where(received < 0, LATEST, np.minimum(received, LATEST))
         # Memory goes with the number of ads, so batches grow only while their messages are about few.
         self._size = max(
@@ -104,16 +106,12 @@ class TopicSource:
         )
         return TopicBatch(
             labels=labels,
-            last_times={
-                partition: stamp / 1000 for partition, stamp in dict(zip(partitions, timestamps, strict=True)).items()
-            },
+            last_times={partition: timestamps[last] / 1000 for partition, last in lasts.items()},
             ad_ids=ad_ids,
             events=events,
-            partitions=np.array(partitions)[decoded.messages],
-            offsets=np.array(offsets)[decoded.messages],
-            next_offsets={
-                partition: offset + 1 for partition, offset in dict(zip(partitions, offsets, strict=True)).items()
-            },
+            partitions=partitions[decoded.messages],
+            offsets=offsets[decoded.messages],
+            next_offsets={partition: int(offsets[last]) + 1 for partition, last in lasts.items()},
             messages=messages,
             decoded=decoded,
             seconds={"decode": time.perf_counter() - started},
