@@ -14,7 +14,7 @@ _USUAL = (
     *(commands.start_up, commands.file_to_file, commands.other_commands, commands.python_api),
     *(service.one_event_a_bucket, service.raw_events, service.latency),
     *(serving.feature_client, serving.publishing, serving.http_api, intent.query_intent),
-    *(accuracy.grid_recovery, accuracy.alerts),
+    *(accuracy.grid_recovery, accuracy.fast_trends, accuracy.fleet_fit, accuracy.alerts),
 )
 _LARGE = (commands.file_scale, service.worker_scale)  # These need 12 GB of memory and 10 GB of disk.
 

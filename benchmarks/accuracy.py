@@ -6,15 +6,20 @@ from datetime import date
 
 import numpy as np
 import polars as pl
+from scipy.special import logit
 
 import ctronline
 from benchmarks.harness import Figure, Run
 from ctronline import BootstrapModel, Calendar, Fleet, Sigmas, simulate
+from ctronline.calendar import Interval
 from ctronline.drops.incidents import Status
+from ctronline.engines.mixture.model import default_model
 from ctronline.estimator import Estimator
+from ctronline.fitting.fleet import fit_fleet
+from ctronline.fitting.sampling import sample_ads
 from ctronline.frames import read_events
 from ctronline.models import make_engine
-from tests.library.reference_model import draw
+from tests.library.reference_model import draw, kalman
 
 _BERLIN = Calendar("Europe/Berlin", "DE")
 
@@ -41,6 +46,38 @@ def grid_recovery(run: Run) -> Iterator[Figure]:
         yield Figure(
             f"All sigmas within a grid step, log epsilon {name}", 100 * near.all(axis=1).mean(), "%", detail=detail
         )
+
+
+def fast_trends(run: Run) -> Iterator[Figure]:
+    """Short series from the reference model, 500,000 impressions a day, after their first week."""
+    for log_delta, days in ((-5, 60), (-4, 40), (-3, 25)):
+        sigmas = Sigmas(0.1, math.exp(log_delta), math.exp(-8))
+        model = BootstrapModel(sigmas=sigmas, level=-5, level_deviation=0.3, weekday_deviation=0.08)
+        events = draw(model, 300, days, 500_000, run.seed)
+        oracle = np.concatenate([kalman(model, series)[0] for series in events.partition_by("ad_id")])
+        rows, truth = ctronline.estimate(events), events["truth"].to_numpy()
+        scored = (np.arange(events.height) % days >= 7) & (events["clicks"].to_numpy() > 20)
+        low, ours, high, smoothed = logit(rows["ctr_low", "ctr", "ctr_high", "smoothed_ctr"].to_numpy().T)
+        error, best, later = (np.sqrt(np.mean((each - truth)[scored] ** 2)) for each in (ours, oracle, smoothed))
+        detail = (
+            f"smoothed {later / error:.2f} of that; band holds {((low <= truth) & (truth <= high))[scored].mean():.1%}"
+        )
+        yield Figure(f"Filtered error against the oracle's, log delta {log_delta}", error / best, "x", detail=detail)
+
+
+def fleet_fit(run: Run) -> Iterator[Figure]:
+    """The simulator's ads have little in common. The second fleet's share a level and a weekend."""
+    mixed = simulate(Fleet(1000, 90, impressions=(300, 1e5), seed=run.seed))
+    relative = (pl.col("true_ctr") / pl.col("true_ctr").median().over("ad_id")).clip(0, 5)
+    spread = (pl.col("true_ctr").median().over("ad_id") / pl.col("true_ctr").median()) ** 0.3
+    rates = mixed.select(0.05 * relative * spread * (0.2 * (pl.col("timestamp").dt.weekday() >= 6)).exp()).to_series()
+    alike = mixed.with_columns(clicks=np.random.default_rng(run.seed).binomial(mixed["impressions"], rates.clip(0, 1)))
+    for name, events in (("a mixed fleet", mixed), ("ads that are alike", alike)):
+        estimator, (ad_ids, records, _) = Estimator(make_engine("day")), read_events(events, [])
+        plan = sample_ads([estimator.plan(estimator.codec.new(ad_ids.to_list()), records)], run.seed)
+        if gain := fit_fleet(default_model(Interval.DAY), plan, run.seed, lambda _: None).gain:
+            detail = f"later {gain.later_buckets:.3f}; {gain.ads} unseen ads"
+            yield Figure(f"Deviance of the first 7 days after a fit, {name}", gain.first_buckets, "x", detail=detail)
 
 
 def alerts(run: Run) -> Iterator[Figure]:

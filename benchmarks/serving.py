@@ -1,15 +1,19 @@
 """Reading estimates back: the feature client and the HTTP API. And publishing."""
 
+import http.client
 import json
 import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
+from urllib.parse import urlencode
 
 from benchmarks.data import fleet_file
 from benchmarks.harness import Figure, Run, quickest, run_command
 from benchmarks.service import CLIENTS, servers
 from ctrstream.features import FeatureClient
+from devtools.servers import free_port, is_listening
+from tests.deployment import wait_for
 
 
 def feature_client(run: Run) -> Iterator[Figure]:

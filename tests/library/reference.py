@@ -174,7 +174,9 @@ class Filter:
 
     def moments(self, index):
         mean, covariance = merge(self.weight, self.mean, self.covariance)
-        return mean[index], covariance[index, index]
+        offsets, reaches = self.mean[:, index] - mean[index], 1.959964 * np.sqrt(self.covariance[:, index, index])
+        nearer_outermost = min((reaches + offsets).max(), (reaches - offsets).max())
+        return mean[index], min(covariance[index, index], (nearer_outermost / 1.959964) ** 2)
 
 
 def summarise(forecast, settings, impressions=0):
@@ -190,7 +192,9 @@ def summarise(forecast, settings, impressions=0):
             return weights @ binom.cdf(round(rate * impressions), impressions, expit(logits))
         return (shares * norm.cdf(logit(rate), forecast.mean, np.sqrt(variances))).sum()
 
-    return SimpleNamespace(mean=weights @ expit(logits), share_below=share_below)
+    nodes, masses = np.polynomial.hermite_e.hermegauss(60)
+    means = np.tensordot(masses / masses.sum(), expit(forecast.mean + np.sqrt(variances) * nodes[:, None, None]), 1)
+    return SimpleNamespace(mean=(shares * means).sum(), share_below=share_below)
 
 
 class Watch:

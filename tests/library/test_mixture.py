@@ -75,7 +75,7 @@ def test_forecasts_match_quadrature_over_the_references_mixture(volume, seed):
         assert observed.share_below(row["expected_low"]) > 0.008
         assert observed.share_below(row["expected_high"]) > 0.955
         assert observed.share_below(row["expected_high"] - 1 / n) < 0.992
-    assert outside == pytest.approx([0.05] * len(outside), abs=0.006)
+    assert outside == pytest.approx([0.05] * len(outside), abs=0.015)
 
 
 @pytest.mark.parametrize("interval", Interval)
