@@ -25,7 +25,7 @@ from ctronline.state import States
 from ctronline.window import MAX_LAG, Plan, plan_walks
 
 _VALUES_WORTH_A_THREAD = 2_000_000  # Steps times the size of a cloud.
-_STATE_BYTES_AT_ONCE = 32 << 20
+_BYTES_AT_ONCE, _BYTES_A_STEP = 32 << 20, 150
 
 
 class Want(NamedTuple):
@@ -67,9 +67,8 @@ class Estimator:
         self.codec = StateCodec(engine, self.calendars.by_name, self.lag)
         self.threads: int = numba.config.NUMBA_NUM_THREADS
         self.remembered_ids = DEFAULT_REMEMBERED
-        self.ads_at_once = max(
-            1, min(4096, _STATE_BYTES_AT_ONCE // (4 * engine.cloud_size))
-        )  # For callers to batch by.
+        bytes_an_ad = 4 * engine.cloud_size + _BYTES_A_STEP * (self.lag + 1)
+        self.ads_at_once = max(1, min(4096, _BYTES_AT_ONCE // bytes_an_ad))  # For callers to batch by.
 
     def advance(
         self, states: States, events: Records, want: Want = Want(), labels: Sequence[dict[str, str]] = ()

@@ -1,8 +1,9 @@
 """Every setting, defined once. Flags, `CTRONLINE_*` variables and the TOML file all derive from `Settings`."""
 
+import hashlib
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -169,6 +170,12 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     @classmethod
     def names_in(cls, *sections: str) -> list[str]:
         return [name for name, kind in cls.__annotations__.items() if get_args(kind)[-1].extra["section"] in sections]
+
+    def digest(self, sections: Sequence[str], *more: object) -> str:
+        """Changes when any of these sections' settings does, or anything in `more`."""
+        values = {name: getattr(self, name) for name in self.names_in(*sections)}
+        stated = {name: value for name, value in values.items() if value != getattr(Settings(), name)}
+        return hashlib.sha256(msgspec.json.encode([stated, more])).hexdigest()[:20]
 
     @property
     def consumer_group(self) -> str:

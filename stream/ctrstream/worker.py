@@ -67,13 +67,16 @@ class Worker:
             self.health.progress()
 
     def _process(self, messages: list[Message]) -> None:
-        batch = self.source.decode(messages)
-        update = self.pipeline.process(batch)
-        self._next_offsets |= batch.next_offsets
-        self._read_until |= batch.last_times
-        self.metrics.record(batch, update, self.store.traffic)
-        if groups := {self.store.groups[ad] for ad, _ in update.advance.announcements}:
-            self.chores.announce(list(groups), [self.store.outbox_partition])
+        whole = self.source.decode(messages)
+        groups = self.store.keys.groups_of(whole.ad_ids.to_list())
+        for batch in whole.split(groups, 5 * self.pipeline.estimator.ads_at_once // 4):
+            update = self.pipeline.process(batch)
+            self.metrics.record(batch, update, self.store.traffic)
+            if announcing := {self.store.groups[ad] for ad, _ in update.advance.announcements}:
+                self.chores.announce(list(announcing), [self.store.outbox_partition])
+            self.health.progress()
+        self._next_offsets |= whole.next_offsets
+        self._read_until |= whole.last_times
 
     def _checkpoint(self) -> bool:
         """Returns whether every partition has been read to its end, or nearly to the present."""

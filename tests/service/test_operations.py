@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import polars as pl
 import pytest
+from redis import Redis
 
 import ctronline
 from ctronline import Fleet, simulate
@@ -168,3 +169,17 @@ def test_events_that_named_a_missing_calendar_are_replayed_once_it_exists(deploy
     assert deployment.command("replay", calendars=calendars) == "1 sent, 0 replayed before, 1 still unusable.\n"
     deployment.wait_until_read()
     assert {key: row["impressions"] for key, row in deployment.rows().items()} == {("a", "2026-01-02"): 10}
+
+
+def test_a_published_event_is_replayed_after_later_ones_were_counted(deploy, redis, tmp_path):
+    deployment, key = deploy(), "{}:window:ad-01"
+    Redis(port=redis.port).set(key.format(deployment.settings.prefix), "damaged")
+    deployment.worker()
+    deployment.command("publish", saved(tmp_path / "a.csv", between(0, 3).filter(ad_id="ad-01")))
+    deployment.wait_until_read()
+    deployment.command("state", "reset", "ad-01")
+    last = max(deployment.read("rejected"), key=lambda each: each["offset"])
+    deployment.send([(b"ad-01", last["preview"].replace(str(DAYS[2]), str(DAYS[3])).encode())])
+    assert deployment.command("replay").startswith("3 sent")
+    deployment.wait_until_read()
+    assert len(deployment.rows()) == 4

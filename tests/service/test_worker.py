@@ -163,3 +163,15 @@ def test_watched_ads_and_open_incidents_have_gauges(deploy):
     assert worker.metric("watched_ad", ad_id='a "b"', field="impressions") == 9000
     assert worker.metric("watched_ad", field="incident_open") == 1
     assert worker.metric("ads", activity="active") == 2
+
+
+def test_a_message_of_more_ads_than_fit_in_memory_is_taken_in_parts(deploy):
+    deployment = deploy(lag=2000, partitions=1)
+    events = [
+        message(f"ad{n}", "2026-01-01" if n % 100 else "never", impressions=1000, clicks=n)[1] for n in range(500)
+    ]
+    messages = [(None, b"[%s]" % b",".join(events)), (None, b"{"), message("ad1", "2026-01-02", clicks=1)]
+    deployment.send(messages)
+    worker = deployment.worker()
+    assert len(assert_undisturbed(deployment, messages).rejected) == 6
+    assert worker.metric("stage_seconds_count", stage="load") > worker.metric("stage_seconds_count", stage="decode")

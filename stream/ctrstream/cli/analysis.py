@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ctronline.models import Model
     from ctrstream.cli.histories import Histories
 
-_ADS_SHOWN = 50
+_ADS_SHOWN = 500
 
 
 @click.command()

@@ -44,10 +44,11 @@ def publish(file: Path, settings: Settings) -> None:
     from ctrstream.publishing import publisher
     from ctrstream.sources.files import FileSource, digest_of
 
-    started = time.perf_counter()
+    # The same file read another way, as with --mode replace, is another set of events.
+    started, identity = time.perf_counter(), settings.digest(("events", "files"), digest_of(file))
     with display.progress("Reading"):
         source = FileSource([file], settings, order="time")
-    with publisher(settings, digest_of(file)) as topic, display.progress("Publishing", source.size) as advance:
+    with publisher(settings, identity) as topic, display.progress("Publishing", source.size) as advance:
         for batch in source.batches():
             topic.send(batch, batch.event_ids)
             advance(len(batch.events))

@@ -1,6 +1,5 @@
 """Operators' commands."""
 
-import hashlib
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -40,10 +39,7 @@ def backfill(files: tuple[Path, ...], rebuild: bool, overlap: "Overlap | None", 
     from ctrstream.stores.opening import open_redis
 
     estimator, distinct = make_estimator(settings), {digest_of(path): path for path in files}
-    reading = [getattr(settings, name) for name in Settings.names_in(*FILE_SECTIONS)]
-    digest = hashlib.sha256(
-        msgspec.json.encode([list(distinct), overlap, reading, estimator.engine.fingerprint])
-    ).hexdigest()[:16]
+    digest = settings.digest(FILE_SECTIONS, list(distinct), overlap, estimator.engine.fingerprint)
     with open_redis(settings) as (redis, keys):
         require_no_eviction(redis)
         claim_layout(redis, keys, layout_of(estimator, keys))

@@ -73,4 +73,7 @@ def _with_id(original: bytes, name: str, id_field: str) -> bytes:
         fields = msgspec.json.decode(original, type=dict[str, msgspec.Raw])
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return b""
+    if fields.pop("event_sequence", None):  # Later events of that id have been counted, and would hide this one.
+        fields.pop("event_id", None)
+        id_field = "event_id" if "ctronline" in fields else id_field
     return msgspec.json.encode({id_field: name, **fields})

@@ -1,8 +1,8 @@
 """Batches of events from the events topic."""
 
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from operator import itemgetter
 
@@ -30,18 +30,36 @@ class TopicBatch(Batch):
     last_times: dict[int, float]  # Of each one's last record, in epoch seconds.
     messages: Sequence[Message]
     decoded: Decoded
+    rows: NDArray[np.intp]  # (events,): where each is in `decoded`.
+
+    def split(self, groups: Sequence[int], most_ads: int) -> Iterator["TopicBatch"]:
+        """Parts of about `most_ads`, to bound memory. Groups have positions of their own, so each stays whole."""
+        if len(groups) <= most_ads:
+            yield self
+            return
+        part_of_ad = ((np.cumsum(np.bincount(groups)) - 1) // most_ads)[groups]
+        for part in np.unique(part_of_ad):
+            chosen = part_of_ad == part
+            rows = np.flatnonzero(chosen[self.events["ad"]])
+            events, places = (
+                self.events.take(rows),
+                {"partitions": self.partitions[rows], "offsets": self.offsets[rows]},
+            )
+            events["ad"] = (np.cumsum(chosen) - 1)[events["ad"]]
+            yield replace(self, ad_ids=self.ad_ids.filter(chosen), events=events, rows=rows, **places)  # type: ignore[arg-type]
+            self.seconds = {}
 
     def rejections(self, topic: str) -> list[Rejection]:
-        rows = rejected(self.events)
+        unusable = rejected(self.events)
+        rows, outcomes = self.rows[unusable], map(Outcome, self.events["outcome"][unusable].tolist())
         numbers = self.decoded.messages[rows]
         indices = rows - np.searchsorted(self.decoded.messages, numbers)
         found = []
-        for row, number, index in zip(rows.tolist(), numbers.tolist(), indices.tolist(), strict=True):
+        for row, number, index, outcome in zip(
+            rows.tolist(), numbers.tolist(), indices.tolist(), outcomes, strict=True
+        ):
             message, array = self.messages[number], self.decoded.elements.get(number)
-            original, outcome = (
-                message.value if array is None else bytes(array[index]),
-                Outcome(self.events["outcome"][row]),
-            )
+            original = message.value if array is None else bytes(array[index])
             found.append(
                 Rejection(
                     reason=outcome.name.lower(),
@@ -114,5 +132,6 @@ class TopicSource:
             next_offsets={partition: int(offsets[last]) + 1 for partition, last in lasts.items()},
             messages=messages,
             decoded=decoded,
+            rows=np.arange(len(events)),
             seconds={"decode": time.perf_counter() - started},
         )
