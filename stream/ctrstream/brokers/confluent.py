@@ -212,6 +212,7 @@ class _Consumer:
 class _Producer:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._failures = settings, list[KafkaError]()
+        self._known_topics: set[str] = set()
         self._client = kafka.Producer(
             _connection_options(settings)
             | {
@@ -229,6 +230,9 @@ class _Producer:
     def send(self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
         produce = self._client.produce
         with _translating_errors(self._settings):
+            if values and topic not in self._known_topics:  # Or the first messages wait for a timer.
+                self._client.list_topics(topic, self._settings.timeout)
+                self._known_topics.add(topic)
             for key, value in zip(keys, values, strict=True):
                 produce(topic, value, key)
 

@@ -1,6 +1,7 @@
 """Writing a table a frame at a time. The file appears whole, or not at all."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,7 +32,24 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def table_writer(path: Path) -> Iterator[Write]:
-    """Write at least one frame, even an empty one, so that the file has its columns."""
+    """Write at least one frame, even an empty one, so that the file has its columns.
+
+    Each is written while the caller works on the next.
+    """
+    with _direct_writer(path) as write, ThreadPoolExecutor(1) as thread:
+        last: Future[None] = thread.submit(lambda: None)
+
+        def hand_over(frame: pl.DataFrame) -> None:
+            nonlocal last
+            last.result()
+            last = thread.submit(write, frame)
+
+        yield hand_over
+        last.result()
+
+
+@contextmanager
+def _direct_writer(path: Path) -> Iterator[Write]:
     kind = format_of(path)
     with replacing(path) as draft:
         if kind == "parquet":
