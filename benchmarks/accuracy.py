@@ -113,7 +113,7 @@ def alerts(run: Run) -> Iterator[Figure]:
         waits = (
             opened["opened"].str.to_datetime(time_zone="UTC", time_unit="ms") - opened["timestamp"]
         ).dt.total_hours() / (24 if interval == "day" else 1)
-        detail = f"in bucket {1 + np.median(waits):.0f} (median); {(opened['len'] > 1).mean():.1%} twice"
+        detail = f"in bucket {1 + np.median(waits):.0f} (median); {np.mean(opened['len'].to_numpy() > 1):.1%} twice"
         yield Figure(f"Drops of 30 to 90% caught, {interval}s", 100 * opened.height / onsets.height, "%", detail=detail)
 
 

@@ -71,7 +71,7 @@ def file_scale(run: Run) -> Iterator[Figure]:
     for ads, days in ((10_000, 50), (100_000, 50), (10_000, 500), (1_000_000, 50)):
         path, rows = fleet_file(run, ads, days)
         usage = run_command("run", path, "--out", run.folder / "rows.parquet")
-        detail = f"{usage.seconds:.1f} s, {usage.seconds / rows * 1e6:.2f} us a row"
+        detail = f"{usage.cpu_seconds / rows * 1e6:.2f} us of CPU a row"
         yield Figure(
             f"run, {ads:,} ads x {days} days, CSV to Parquet", usage.megabytes, "MB", at_most=4000, detail=detail
         )

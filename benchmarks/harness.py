@@ -62,6 +62,7 @@ def quickest(work: Callable[[], object], repeats: int = 3) -> float:
 
 class Usage(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float  # Peak resident.
 
 
@@ -71,10 +72,11 @@ def run_command(*arguments: object, environment: Mapping[str, str] = {}) -> Usag
     measure = """import resource, subprocess, sys, time
 started = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss)"""
     call = [sys.executable, "-c", measure, sys.executable, "-m", "ctrstream", *map(str, arguments)]
-    seconds, kilobytes = subprocess.check_output(call, env={**os.environ, **environment}).split()
-    return Usage(float(seconds), int(kilobytes) / 1024)
+    seconds, cpu_seconds, kilobytes = subprocess.check_output(call, env={**os.environ, **environment}).split()
+    return Usage(float(seconds), float(cpu_seconds), int(kilobytes) / 1024)
 
 
 def run_peer(script: str, **arguments: Any) -> Any:

@@ -228,23 +228,24 @@ def _delays(deployment: Any, messages: Messages, rate: float) -> list[float]:
     return delays
 
 
+def two_workers(run: Run) -> Iterator[Figure]:
+    with servers(run) as bench, bench.deploy(kafka_client="confluent") as deployment:
+        one, two = (
+            bench.cost(deployment, each, count)[0] for count, each in enumerate(bench.fill(deployment, 60_000, 2), 1)
+        )
+        yield speed_up("Two workers against one, by the clock", two.wall, one.wall)
+
+
 def worker_scale(run: Run) -> Iterator[Figure]:
+    cases = [("day", ads, "confluent") for ads in (10_000, 100_000, 1_000_000)] + [
+        ("hour", 20_000, each) for each in CLIENTS
+    ]
     with servers(run) as bench:
-        for ads in (10_000, 100_000, 1_000_000):
-            with bench.deploy(kafka_client="confluent") as deployment:
-                first, second = bench.fill(deployment, ads, rounds=2)
-                cost, peak = bench.cost(deployment, first)
-                yield Figure(
-                    f"A worker's peak memory, a backlog of {ads:,} ads",
-                    peak,
-                    "MB",
-                    at_most=500,
-                    detail=f"{cost.cpu * 1e6:.0f} us an event",
+        for interval, ads, client in cases:
+            with bench.deploy(interval=interval, kafka_client=client) as deployment:
+                cost, peak = bench.cost(deployment, bench.fill(deployment, ads, rounds=1)[0])
+                name, detail = (
+                    f"A worker's peak, a backlog of {ads:,} ads' {interval}s, {client}",
+                    f"{cost.cpu * 1e6:.0f} us of CPU an event",
                 )
-                if ads == 100_000:
-                    together = bench.cost(deployment, second, workers=2)[0]
-                    yield speed_up("Two workers against one, by the clock", together.wall, cost.wall)
-        for client in CLIENTS:
-            with bench.deploy(interval="hour", kafka_client=client) as deployment:
-                peak = bench.cost(deployment, bench.fill(deployment, 20_000, rounds=1)[0])[1]
-                yield Figure(f"A worker's peak memory, hours, {client}", peak, "MB", at_most=500)
+                yield Figure(name, peak, "MB", at_most=500, detail=detail)

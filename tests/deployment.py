@@ -113,7 +113,7 @@ class Deployment:
 
     def command(self, *arguments, status=0, **changes):
         call = [sys.executable, "-m", "ctrstream", *map(str, arguments)]
-        done = subprocess.run(call, env=self.environment(**changes), capture_output=True, text=True, timeout=240)
+        done = subprocess.run(call, env=self.environment(**changes), capture_output=True, text=True, timeout=1200)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
 

@@ -27,7 +27,7 @@ class Shape:
         leaves = {path: _DECLARED[field] for field in FIELDS for path in paths[field]} | {_MARK: _DECLARED[_MARK[0]]}
         keys = dict.fromkeys(key for path in leaves for key in path)
         self._paths, self._attributes = paths, {key: f"field{number}" for number, key in enumerate(keys)}
-        self.type: Any = self._struct(leaves)
+        self.type = self._struct(leaves)
         self._blank = self.type(**dict.fromkeys(self.type.__struct_fields__))
         # Not strict: many APIs send counts as strings.
         self.decode: Callable[[bytes | msgspec.Raw], Any] = msgspec.json.Decoder(self.type, strict=False).decode
@@ -62,7 +62,7 @@ class Shape:
             events = list(map(getattr, events, repeat(self._attributes[key]), repeat(None)))
         return events
 
-    def _struct(self, leaves: Mapping[Path, msgspec.structs.FieldInfo]) -> type:
+    def _struct(self, leaves: Mapping[Path, msgspec.structs.FieldInfo]) -> Any:
         fields: list[Any] = []
         for key in dict.fromkeys(path[0] for path in leaves):
             inner = {path[1:]: field for path, field in leaves.items() if path[0] == key}

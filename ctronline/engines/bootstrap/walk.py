@@ -119,9 +119,10 @@ def _report(cloud: Particles, sigmas: Any, step: Any, weekday: int, means: Float
     if len(out.states):
         summaries.write_state(out.states[row], cloud, weekday)
     if step.latest and len(out.outlooks):
-        outlook, slope = out.outlooks[step.ad], state_moments(cloud, SLOPE)[0]
+        outlook, (slope, slope_variance) = out.outlooks[step.ad], state_moments(cloud, SLOPE)
         summaries.write_state(means[:STATES], cloud, weekday)
         outlook[0] = rates[CTR]
         for ahead in range(1, len(outlook)):
             logit = means[0] + ahead * slope + means[1 + out.outlook_slots[step.ad, ahead]]
-            outlook[ahead] = to_rate(logit + (variance + noise) * (0.5 - to_rate(logit)))
+            spread = variance + noise + (ahead * ahead - 1) * (slope_variance + ahead * sigmas.delta**2 / 3)
+            outlook[ahead] = to_rate(logit + min(spread, 4.0) * (0.5 - to_rate(logit)))

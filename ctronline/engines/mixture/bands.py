@@ -27,8 +27,8 @@ def write_forecast(
 
 @inline
 def mean_rate(mean: Lanes, variance: Lanes) -> Lanes:
-    """Close to E[expit(x)] for a Gaussian x, and exact in the tails, where that is a log-normal's mean."""
-    return expit(mean + variance * (0.5 - expit(4 * mean / (variance + 4))))
+    """Close to E[expit(x)] for a Gaussian x, and exact far in the tails, where that is a log-normal's mean."""
+    return expit(mean + variance * (0.5 - expit(4 * mean / (1.3 * variance + 4))))
 
 
 @inline

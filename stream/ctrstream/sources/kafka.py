@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,7 +108,7 @@ class TopicSource:
 
     def decode(self, messages: Sequence[Message]) -> TopicBatch:
         started = time.perf_counter()
-        flat = list(chain.from_iterable(messages))
+        flat: list[Any] = list(chain.from_iterable(messages))
         partitions, offsets, timestamps = (np.fromiter(flat[place::4], np.int64) for place in range(3))
         lasts = {int(p): int(np.flatnonzero(partitions == p)[-1]) for p in np.flatnonzero(np.bincount(partitions))}
         decoded = self._decoder.decode(flat[3::4])

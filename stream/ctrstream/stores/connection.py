@@ -23,7 +23,7 @@ class _Packer:
 
     @staticmethod
     def pack(name: str, *arguments: Any) -> list[bytes]:
-        return [hiredis.pack_command((*name.split(), *arguments))]
+        return [hiredis.pack_command((*name.split(), *arguments))]  # type: ignore[arg-type]
 
 
 class Connection:
