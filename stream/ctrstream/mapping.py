@@ -4,20 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from ctronline.frames import COLUMNS as FIELDS
 from ctrstream.settings import Settings
 
-FIELDS = (
-    "ad_id",
-    "timestamp",
-    "impressions",
-    "clicks",
-    "type",
-    "mode",
-    "calendar",
-    "event_id",
-    "event_sequence",
-    "labels",
-)
+__all__ = ["FIELDS", "NOWHERE", "flag_of", "joined_id", "sources_of"]
+
 NOWHERE = ("none",)  # In place of a name: do not read this field, even if something has its usual name.
 
 

@@ -107,10 +107,8 @@ class Worker:
         if consumer.joined:
             offsets, bounds = self.store.resume(description.topic_id, partitions), self.broker.bounds(partitions)
             self._next_offsets = {p: resume_offset(f"{topic} partition {p}", offsets[p], bounds[p]) for p in partitions}
-            self._read_until, self._committed = (
-                {},
-                {p: min(bounds[p].committed or 0, bounds[p].end) for p in partitions},
-            )
+            self._committed = {p: min(bounds[p].committed or 0, bounds[p].end) for p in partitions}
+            self._read_until = {}
             if self.store.went_back or any(self._next_offsets[p] < self._committed[p] for p in partitions):
                 log.warning("Redis has lost writes. Reading their events again")
                 self.store.recall.read(self.broker.read_all(self.chores.settings.topic("alerts")))

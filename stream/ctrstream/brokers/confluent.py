@@ -60,6 +60,7 @@ def _reader_options(settings: Settings) -> dict[str, Any]:
         "group.id": settings.consumer_group,
         "enable.auto.commit": False,
         "enable.auto.offset.store": False,
+        "enable.partition.eof": True,
         "isolation.level": "read_committed",
         "queued.max.messages.kbytes": 16 << 10,
         "fetch.queue.backoff.ms": 10,
@@ -117,7 +118,7 @@ class ConfluentBroker:
 
     def read_all(self, topic: str) -> Iterator[Message]:
         unfinished = set(range(self.describe(topic).partitions))
-        options = _reader_options(self._settings) | {"enable.partition.eof": True, "fetch.wait.max.ms": 50}
+        options = _reader_options(self._settings) | {"fetch.wait.max.ms": 50}
         with _translating_errors(self._settings), closing(kafka.Consumer(options)) as reader:
             ends = self._offsets([TopicPartition(topic, number) for number in unfinished], OffsetSpec.latest())  # type: ignore[no-untyped-call]
             reader.assign([TopicPartition(topic, number, kafka.OFFSET_BEGINNING) for number in unfinished])
@@ -158,7 +159,7 @@ class _Consumer:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._topic = settings, settings.topic("events")
         self.joined = self._positioned = False
-        self._sought: dict[int, int] = {}
+        self._next_offsets: dict[int, int] = {}
         timing = {
             "session.timeout.ms": int(settings.session_timeout * 1000),
             "heartbeat.interval.ms": int(settings.session_timeout * 100),
@@ -171,11 +172,22 @@ class _Consumer:
         with _translating_errors(self._settings):
             first = self._client.poll(seconds)  # `consume` would wait out the time for a full batch.
             records = [first, *(self._client.consume(limit - 1, 0) if limit > 1 else ())] if first is not None else []
-            for error in filter(None, map(kafka.Message.error, records)):
+            messages = _messages(records)
+            # Kept here because the client's own position may be stale just after a seek.
+            self._next_offsets |= {message.partition: message.offset + 1 for message in messages}
+            if any(errors := list(map(kafka.Message.error, records))):
+                messages = self._without_notices(messages, errors)
+        return messages if self._positioned else None
+
+    def _without_notices(self, messages: list[Message], errors: list[Any]) -> list[Message]:
+        for message, error in zip(messages, errors, strict=True):
+            # The notice of a partition's end has the next offset, past any transaction markers.
+            self._next_offsets[message.partition] = message.offset + (not error)
+            if error and error.code() != KafkaError._PARTITION_EOF:
                 self._positioned = False
                 if error.code() != KafkaError._AUTO_OFFSET_RESET:
                     raise KafkaException(error)
-        return _messages(records) if self._positioned else None
+        return [message for message, error in zip(messages, errors, strict=True) if not error]
 
     def partitions(self) -> list[int]:
         return sorted(each.partition for each in self._client.assignment())
@@ -183,13 +195,13 @@ class _Consumer:
     def seek(self, offsets: Mapping[int, int]) -> None:
         with _translating_errors(self._settings):
             self._client.assign([TopicPartition(self._topic, number, offset) for number, offset in offsets.items()])
-        self._sought, self._positioned = dict(offsets), self.joined
+        self._next_offsets, self._positioned = dict(offsets), self.joined
 
     def progress(self) -> dict[int, Progress]:
         with _translating_errors(self._settings):
             return {
-                each.partition: Progress(max(each.offset, self._sought[each.partition]), end)
-                for each in self._client.position(self._client.assignment())
+                each.partition: Progress(self._next_offsets[each.partition], end)
+                for each in self._client.assignment()
                 if (end := self._client.get_watermark_offsets(each, cached=True)[1]) >= 0
             }
 
