@@ -4,6 +4,8 @@ import logging
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from itertools import compress
+from operator import not_
 from typing import Any
 
 import confluent_kafka as kafka
@@ -172,22 +174,19 @@ class _Consumer:
         with _translating_errors(self._settings):
             first = self._client.poll(seconds)  # `consume` would wait out the time for a full batch.
             records = [first, *(self._client.consume(limit - 1, 0) if limit > 1 else ())] if first is not None else []
-            messages = _messages(records)
-            # Kept here because the client's own position may be stale just after a seek.
-            self._next_offsets |= {message.partition: message.offset + 1 for message in messages}
-            if any(errors := list(map(kafka.Message.error, records))):
-                messages = self._without_notices(messages, errors)
-        return messages if self._positioned else None
-
-    def _without_notices(self, messages: list[Message], errors: list[Any]) -> list[Message]:
-        for message, error in zip(messages, errors, strict=True):
-            # The notice of a partition's end has the next offset, past any transaction markers.
-            self._next_offsets[message.partition] = message.offset + (not error)
-            if error and error.code() != KafkaError._PARTITION_EOF:
+            messages, errors = _messages(records), list(map(kafka.Message.error, records))
+            if failures := [error for error in errors if error and error.code() != KafkaError._PARTITION_EOF]:
                 self._positioned = False
-                if error.code() != KafkaError._AUTO_OFFSET_RESET:
-                    raise KafkaException(error)
-        return [message for message, error in zip(messages, errors, strict=True) if not error]
+                if failures[0].code() != KafkaError._AUTO_OFFSET_RESET:
+                    raise KafkaException(failures[0])
+        if not self._positioned:
+            return None
+        # The client's own position may be stale just after a seek. The notice of a partition's end has the next offset,
+        # past any transaction markers.
+        self._next_offsets |= {
+            each.partition: each.offset + (not end) for each, end in zip(messages, errors, strict=True)
+        }
+        return list(compress(messages, map(not_, errors)))
 
     def partitions(self) -> list[int]:
         return sorted(each.partition for each in self._client.assignment())
