@@ -30,13 +30,16 @@ class Recall:
                 if report.revision >= said.get(report.incident_id, report).revision:
                     said[report.incident_id] = report
 
-    def restore(self, ad_ids: Sequence[str], states: States) -> None:
-        """Add what was said from events that these states have yet to read again."""
+    def restore(self, ad_ids: Sequence[str], states: States) -> list[int]:
+        """Add what was said from events that these states have yet to read again. Returns the ads concerned."""
+        concerned = []
         for ad, ad_id in enumerate(ad_ids if self._said else ()):
             if reports := self._said.get(ad_id):
                 events, notes = states.accepted_events(ad), states.notes[ad]
                 ahead = [incident_of(self._estimator, each) for each in reports.values() if each.revision // 4 > events]
                 notes.incidents = list({each.onset: each for each in (*notes.incidents, *ahead)}.values())
+                concerned.append(ad)
+        return concerned
 
     def forget(self, saved_ad_ids: Iterable[str]) -> None:
         """Their states hold it now."""

@@ -106,7 +106,10 @@ class KafkaPythonBroker:
             "isolation_level": "read_committed",
             "auto_offset_reset": "earliest",
         }
-        with _translating_errors(self._settings), KafkaConsumer(**options, fetch_max_wait_ms=50) as reader:
+        with (
+            _translating_errors(self._settings),
+            KafkaConsumer(**options, enable_auto_commit=False, fetch_max_wait_ms=50) as reader,
+        ):
             reader.assign(chosen)
             wait = self._settings.timeout * 1000
             ends, deadline = reader.end_offsets(chosen, wait), time.monotonic() + self._settings.timeout

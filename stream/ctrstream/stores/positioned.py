@@ -30,6 +30,7 @@ class PositionedStore(RedisStore[TopicBatch]):
         self._offsets: dict[int, list[int]] = {}  # By partition, then group.
         self._guarded: list[tuple[int, int]] = []
         self.recall = Recall(estimator)
+        self._recalled: list[int] = []
         self.went_back = False  # Whether a `resume` has found Redis behind what this worker saved.
 
     def resume(self, topic_id: str, partitions: Collection[int]) -> dict[int, list[int]]:
@@ -46,10 +47,12 @@ class PositionedStore(RedisStore[TopicBatch]):
 
     def load(self, batch: TopicBatch) -> States:
         states = super().load(batch)
-        self.recall.restore(self._ad_ids, states)
+        self._recalled = self.recall.restore(self._ad_ids, states)
         return states
 
     def save(self, batch: TopicBatch, update: Update) -> None:
+        for ad in update.stored.keys() & self._recalled:  # An end that was announced before is not announced again.
+            update.open_incidents.setdefault(ad, None)
         super().save(batch, update)
         self._moved(set(self.groups) - self.refused, batch.next_offsets)
         self.recall.forget(self._ad_ids[ad] for ad in update.stored if self.groups[ad] not in self.refused)
