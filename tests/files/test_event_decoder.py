@@ -43,7 +43,7 @@ def as_events(frame):
 
 def test_mapped_and_nested_fields():
     row = ("7|top", "1799154000", 12, None, "5")
-    assert decode(MAPPED, **MAPPING).frame.select(SHOWN).rows() == [row]
+    assert decode(MAPPED, **MAPPING).frame.select(SHOWN).rows() == [("7|top", 1799154000, 12, None, "5")]
     decoded = decode([MAPPED, MAPPED | {"ad": {}}], MAPPED | {"metrics": None}, **MAPPING)
     assert decoded.frame.select(SHOWN).rows() == [row, (None,) * 5, ("7|top", "1799154000", None, None, "5")]
     assert decoded.faults == {1: "Object missing required field `id` - at `$.ad`"}

@@ -3,6 +3,8 @@
 import hashlib
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -50,27 +52,32 @@ class FileSource:
 
     def batches(self, most_ads: int = 4096) -> Iterator[FileBatch]:
         """In the order "ad", each holds whole ads and finishes them. Either way, an ad's events are oldest first."""
-        by_ad = self._order == "ad"
-        for unsorted in self._runs.groups(_BATCH_EVENTS, most_ads):
-            times, ads = unsorted["event"]["time"], unsorted["event"]["ad"]
-            located = unsorted.take(np.lexsort((times, ads) if by_ad else (times,)))
-            events = np.ascontiguousarray(located["event"])
-            ads, events["ad"] = np.unique(events["ad"], return_inverse=True)
-            batch = FileBatch(
-                ad_ids=self.ad_ids[ads], events=events, labels=self._labels, finish=by_ad, places=located["place"]
-            )
-            if len(self._event_ids) > 1:
-                batch.event_ids = self._event_ids[np.ascontiguousarray(located["event_id"])]
-            yield batch
-            for number, path in enumerate(self.paths):  # Those that the consumer rejected.
-                chosen = batch.places["file"] == number if len(self.paths) > 1 else slice(None)
-                self.problems.note(path, batch.events[chosen], batch.places["line"][chosen])
-        self._runs.close()
+        prepared = map(self._prepare, self._runs.groups(_BATCH_EVENTS, most_ads))
+        with closing(self._runs), ThreadPoolExecutor(1) as thread:
+            coming = thread.submit(next, prepared, None)
+            while batch := coming.result():
+                coming = thread.submit(next, prepared, None)  # Sorted while the caller works on this one.
+                yield batch
+                for number, path in enumerate(self.paths):  # Those that the caller rejected.
+                    chosen = batch.places["file"] == number if len(self.paths) > 1 else slice(None)
+                    self.problems.note(path, batch.events[chosen], batch.places["line"][chosen])
 
     def require_some(self, used: int) -> None:
         if not used:
             reasons = self.problems.describe() if self.problems else []
             raise InputError("\n".join([f"There are no usable events in {', '.join(map(str, self.paths))}.", *reasons]))
+
+    def _prepare(self, unsorted: Records) -> FileBatch:
+        times, by_ad = unsorted["event"]["time"], self._order == "ad"
+        located = unsorted.take(np.lexsort((times, unsorted["event"]["ad"]) if by_ad else (times,)))
+        events = np.ascontiguousarray(located["event"])
+        ads, events["ad"] = np.unique(events["ad"], return_inverse=True)
+        batch = FileBatch(
+            ad_ids=self.ad_ids[ads], events=events, labels=self._labels, finish=by_ad, places=located["place"]
+        )
+        if len(self._event_ids) > 1:
+            batch.event_ids = self._event_ids[np.ascontiguousarray(located["event_id"])]
+        return batch
 
     def _add(self, number: int, chunk: Chunk) -> None:
         path, now = self.paths[number], time.time() * 1000
