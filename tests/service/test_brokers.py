@@ -33,10 +33,17 @@ def test_a_client_produces_describes_and_reads_from_where_it_is_told(deploy, cli
     consumer, polled = broker.consumer(), []
     wait_for(lambda: consumer.poll(10, 0.2) is None and consumer.joined, "the group")
     assert consumer.partitions() == [0, 1, 2]
-    consumer.seek({partition: end - 2 for partition, end in ends.items()})
-    wait_for(lambda: polled.extend(consumer.poll(4, 0.2)) or len(polled) >= 6, "six records")
+
+    def has_six():
+        if (messages := consumer.poll(4, 0.2)) is None:
+            consumer.seek({partition: end - 2 for partition, end in ends.items()})
+            polled.clear()
+        polled.extend(messages or ())
+        return len(polled) >= 6
+
+    wait_for(has_six, "six records")
     assert sorted(polled) == sorted(each for each in stored if each.offset >= ends[each.partition] - 2)
-    assert consumer.progress() == {partition: (end, end) for partition, end in ends.items()}
+    wait_for(lambda: consumer.progress() == {partition: (end, end) for partition, end in ends.items()}, "progress")
     consumer.seek({partition: end + 5 for partition, end in ends.items()})
     wait_for(lambda: consumer.poll(10, 0.2) is None, "word that the position is invalid")
     for each in (consumer, producer, broker):
