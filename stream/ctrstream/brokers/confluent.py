@@ -64,7 +64,10 @@ def _reader_options(settings: Settings) -> dict[str, Any]:
         "enable.auto.offset.store": False,
         "enable.partition.eof": True,
         "isolation.level": "read_committed",
-        "queued.max.messages.kbytes": 16 << 10,
+        # A prefetched record takes several times its size, and a whole fetch may come on top of the queue.
+        "queued.min.messages": 40_000,
+        "queued.max.messages.kbytes": 4 << 10,
+        "fetch.max.bytes": 2 << 20,
         "fetch.queue.backoff.ms": 10,
     }
 
