@@ -30,6 +30,7 @@ EVENT = np.dtype(
         ("has_impressions", "?"),
         ("has_clicks", "?"),
         ("replace", "?"),
+        ("total_of", "u1"),  # The `per_day` of the interval that its counts are the whole of, or 0.
         ("outcome", "u1"),
     ],
     align=True,
@@ -72,7 +73,7 @@ _EXPLANATIONS = {
     Outcome.BARE_DATE: "hourly buckets need a time of day; for daily data use the interval 'day'",
     Outcome.BAD_COUNT: "counts and bucket totals must be whole numbers up to 10^12, and a replacement not negative",
     Outcome.NO_COUNTS: "an event needs impressions, clicks or a type",
-    Outcome.BAD_MODE: "mode must be 'add' or 'replace'",
+    Outcome.BAD_MODE: "mode must be 'add' or 'replace', and total_of 'day' or 'hour'",
     Outcome.BAD_TYPE: "type must be 'impression' or 'click', and cannot be combined with counts or 'replace'",
     Outcome.UNKNOWN_CALENDAR: "the event names a calendar that the settings do not define",
     Outcome.OTHER_CALENDAR: "the ad keeps the calendar of its first event, and this event names another",
@@ -81,7 +82,7 @@ _EXPLANATIONS = {
     Outcome.BAD_LABELS: "labels must map at most 8 names like campaign_id to texts of at most 128 characters",
     Outcome.BACKFILLED: "a backfill gave this bucket's totals; only an event in the mode 'replace' changes them",
     Outcome.BAD_STATE: "the ad's stored state cannot be used; `ctronline state reset AD`, then `ctronline replay`",
-    Outcome.DUPLICATE: "an event with this event_id was counted already",
+    Outcome.DUPLICATE: "this event_id, or this total, was counted already",
     Outcome.SKIPPED: "read again after a restart",
 }
 

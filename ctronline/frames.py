@@ -28,6 +28,7 @@ COLUMNS = (
     "labels",
     "event_id",
     "event_sequence",
+    "total_of",
 )
 _UNKNOWN = -2
 
@@ -62,6 +63,10 @@ def read_events(frame: pl.DataFrame, calendar_names: Sequence[str], *, replace: 
         for index, name in enumerate(("impressions", "clicks")):
             events[name][kind == index], events[f"has_{name}"][kind == index] = 1, True
         events["replace"][kind >= 0] = False
+    if (period := _read_choice(frame, "total_of", list(Interval))) is not None:
+        reject(events, period == _UNKNOWN, Outcome.BAD_MODE)
+        for index, interval in enumerate(Interval):
+            events["total_of"][period == index] = interval.per_day
     if (calendar := _read_choice(frame, "calendar", calendar_names, exact=True)) is not None:
         reject(events, calendar == _UNKNOWN, Outcome.UNKNOWN_CALENDAR)
         events["calendar"] = np.maximum(calendar, NO_CALENDAR)

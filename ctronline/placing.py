@@ -36,6 +36,8 @@ class Calendars:
         """Settle each new ad's calendar, and give each event its bucket."""
         if self.interval is Interval.HOUR:
             reject(events, events["time_kind"] == TimeKind.DATE, Outcome.BARE_DATE)
+        if (partial := (events["total_of"] != 0) & (events["total_of"] != self.interval.per_day)).any():
+            events["total_of"][partial], events["replace"][partial] = 0, False  # An hour's total adds to its day.
         if len(self.all) > 1:
             self._adopt(windows, events)
         named, kept = events["calendar"], windows["calendar"][events["ad"]]

@@ -151,11 +151,16 @@ def _plan(
             event.outcome = _admit(window, event, place >= 0 and event.sequence <= memory.after[place].sequence)
             if event.outcome != Outcome.ACCEPTED.value:
                 continue
-            if _would_alter_settled_row(window, counts, event.bucket, lag):
-                walks = _write_walk(plan, walks, ad, window, counts, _NEVER, False)
-            first_stale = min(first_stale, _apply(window, counts, event))
-            _slide(window, counts, lag)
-            if event.key and event.outcome == Outcome.ACCEPTED.value:
+            if event.total_of and _has_total(window, counts, event):
+                event.outcome = Outcome.DUPLICATE.value
+                # Its id is worth saving, but not a window that a smaller lag has left half settled.
+                window.changed |= event.key != 0 and counts[0].bucket >= window.first_open
+            else:
+                if _would_alter_settled_row(window, counts, event.bucket, lag):
+                    walks = _write_walk(plan, walks, ad, window, counts, _NEVER, False)
+                first_stale = min(first_stale, _apply(window, counts, event))
+                _slide(window, counts, lag)
+            if event.key and event.outcome != Outcome.BAD_COUNT.value:
                 repeats.remember(memory, window, event, place)
         repeats.forget_old(memory, window)
         remembered = window.seen_start + window.seen_size
@@ -173,6 +178,24 @@ def _admit(window: Any, event: Any, repeated: bool) -> int:
     if event.bucket <= window.backfilled and not event.replace:
         return Outcome.BACKFILLED.value
     return Outcome.TOO_LATE.value if event.bucket < window.first_open else Outcome.ACCEPTED.value
+
+
+@inline
+def _has_total(window: Any, counts: Records, event: Any) -> bool:
+    place = _place(window, counts, event.bucket)
+    if place == window.size or (event.replace and window.filling):  # A restatement completes a bucket.
+        return False
+    total = counts[place]
+    return bool(total.bucket == event.bucket and (total.impressions, total.clicks) == (event.impressions, event.clicks))
+
+
+@inline
+def _place(window: Any, counts: Records, bucket: int) -> int:
+    """Where a bucket is, or belongs."""
+    place: int = window.size
+    while place and counts[place - 1].bucket >= bucket:
+        place -= 1
+    return place
 
 
 @inline
@@ -202,9 +225,7 @@ def _would_alter_settled_row(window: Any, counts: Records, bucket: int, lag: int
 @inline
 def _apply(window: Any, counts: Records, event: Any) -> int:
     """Count an event. Returns the earliest bucket whose row changes."""
-    place = window.size
-    while place and counts[place - 1].bucket >= event.bucket:
-        place -= 1
+    place = _place(window, counts, event.bucket)
     first_stale: int = event.bucket
     if place == window.size and window.filling:
         first_stale, window.filling = counts[place - 1].bucket, False

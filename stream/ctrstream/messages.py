@@ -30,6 +30,10 @@ class Event(msgspec.Struct, gc=False, omit_defaults=True):
         Annotated[int, Meta(ge=1, lt=2**32)] | None,
         Meta(description="Where many events share an event_id: a number that rises from each to the next."),
     ] = None
+    total_of: Annotated[
+        str | None,
+        Meta(description="'day' or 'hour': the counts are all of that period's. A bucket that has them drops it."),
+    ] = None
     labels: Annotated[
         dict[str, str | int | None] | None,
         Meta(description="Up to 8, such as campaign or country. Incidents get them."),

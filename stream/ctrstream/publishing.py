@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from ctronline.calendar import Interval
 from ctronline.events import NO_CALENDAR, NO_LABELS, Outcome
 from ctronline.timestamps import TimeKind
 from ctrstream import brokers
@@ -17,6 +18,7 @@ from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
 
 _MESSAGES_IN_FLIGHT = 20_000
+_PERIODS = {0: None} | {interval.per_day: str(interval) for interval in Interval}
 
 
 class Publisher:
@@ -58,6 +60,7 @@ class Publisher:
             .then(self.sent + 1 + pl.int_range(pl.len()))
             .when(pl.col("sequence") > 0)
             .then("sequence"),
+            total_of=pl.col("total_of").replace_strict(_PERIODS, return_dtype=pl.String),
             labels="labels",
             ctronline=1,  # So that a worker's field mapping leaves these alone.
         ).filter(columns["outcome"] == int(Outcome.ACCEPTED))

@@ -73,8 +73,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         int, _about("events", "How many of each ad's event ids are remembered.", ge=1, le=100_000)
     ] = 10_000
     mode: Annotated[
-        Literal["add", "replace"], _about("events", "Whether events that state no mode add to a bucket or restate it.")
-    ] = "add"
+        Literal["auto", "add", "replace"],
+        _about("events", "Whether events that state no mode add or restate. Auto adds, except in a published report."),
+    ] = "auto"
     ad_id_field: Annotated[
         tuple[str, ...], _about("events", "Column or JSON path of the id. Several, separated by commas, are joined.")
     ] = ()

@@ -130,6 +130,27 @@ def test_publishing_a_file_twice_counts_it_once(deploy, tmp_path):
     wait_for(lambda: worker.metric("events_total", outcome="duplicate") == EVENTS.height, "the repeats to be counted")
 
 
+def test_published_history_may_overlap_the_topic_and_earlier_files(deploy, tmp_path):
+    deployment = deploy()
+    deployment.worker()
+    deployment.send(as_messages(between(0, 20)))
+    deployment.command("publish", saved(tmp_path / "a.csv", between(10, 45)))
+    deployment.command("publish", saved(tmp_path / "b.csv", between(30, 60)))
+    assert_newest_rows_are_those_of_the_whole_history(deployment)
+    assert deployment.read("rejected") == []
+
+
+def test_a_published_report_restates_the_days_of_an_earlier_one(deploy, tmp_path):
+    deployment, counts = deploy(), pl.col("impressions", "clicks")
+    deployment.worker()
+    early = between(0, 45).with_columns(pl.when(pl.col("timestamp") > DAYS[40]).then(counts // 2).otherwise(counts))
+    by_device = pl.concat([between(30, 60).with_columns(part) for part in (counts // 3, counts - counts // 3)])
+    for number, report in enumerate((early, by_device)):
+        path = saved(tmp_path / f"{number}.csv", report.rename({"timestamp": "Day"}))
+        assert "--mode add" in deployment.command("publish", path)
+    assert_newest_rows_are_those_of_the_whole_history(deployment)
+
+
 def test_an_export_restores_state_and_place_even_into_other_groups(deploy, tmp_path):
     deployment, messages, file = deploy(lag=LAG), untidy_messages(4), tmp_path / "state.jsonl.gz"
     deployment.send(messages[:700])

@@ -38,7 +38,8 @@ def worker(settings: Settings) -> None:
 def publish(file: Path, settings: Settings) -> None:
     """Send a file's events to Kafka, oldest first and keyed by ad.
 
-    Sending the same file again, as after an interruption, counts nothing twice.
+    Sending the same file again, as after an interruption, counts nothing twice. A platform's report replaces the days
+    or hours that it has, so reports may overlap.
     """
     from ctrstream.cli import display
     from ctrstream.publishing import publisher
@@ -50,8 +51,10 @@ def publish(file: Path, settings: Settings) -> None:
         source = FileSource([file], settings, order="time")
     with publisher(settings, identity) as topic, display.progress("Publishing", source.size) as advance:
         for batch in source.batches():
-            topic.send(batch, batch.event_ids)
+            topic.send(source.periods.as_totals(batch) if settings.mode == "auto" else batch, batch.event_ids)
             advance(len(batch.events))
     seconds = time.perf_counter() - started
     display.say(f"Published {display.counted(topic.sent, 'event')} to {settings.topic('events')} in {seconds:.1f} s.")
+    if settings.mode == "auto" and source.periods.is_report and (period := source.periods.length):
+        display.say(f"It is a report, so each replaces its {period}'s totals. For further counts, give --mode add.")
     display.exit_on_problems(source.problems)

@@ -26,6 +26,7 @@ TIMESTAMP = Column(
     ),
     required=True,
 )
+REPORT_TIMES = set().union(*TIMESTAMP.ranks[2:-1], {"hour"})  # These name a period, not the moment of an event.
 HOUR = Column(
     "hour",
     "hour",

@@ -15,6 +15,7 @@ from ctrstream.files.columns import Column, Role, key_of, listed, match_columns
 from ctrstream.files.delimited import delimited_grid
 from ctrstream.files.formats import input_format
 from ctrstream.files.grids import FAULT, LINE, Grid, cell, parquet_grid
+from ctrstream.files.headings import REPORT_TIMES
 from ctrstream.files.times import Times, with_hours
 from ctrstream.files.workbooks import workbook_grid
 from ctrstream.mapping import flag_of, joined_id
@@ -27,6 +28,7 @@ class Chunk(NamedTuple):
     frame: pl.DataFrame
     lines: NDArray[np.int64]  # Where each row stands in the file, counting from 1.
     faults: dict[int, str]  # The rows that cannot be used, and why.
+    is_report: bool = False  # Its times are headed as in a platform's export, not as in an event.
 
 
 def read_table(path: Path, columns: Sequence[Column], settings: Settings) -> Iterator[Chunk]:
@@ -77,7 +79,8 @@ class _Table:
             faulty = rows[FAULT].is_not_null()
             faults = dict(zip(faulty.arg_true(), rows[FAULT].filter(faulty), strict=True))
             frame = rows.select(column.name for column in self._found() if column.role not in ("hour", "end"))
-            yield Chunk(frame, rows[LINE].to_numpy(), faults)
+            is_report = all(key_of(self._header[place]) in REPORT_TIMES for place in self._places_of("time"))
+            yield Chunk(frame, rows[LINE].to_numpy(), faults, is_report)
 
     def _found(self) -> list[Column]:
         return [column for column in self._wanted if column.name in self._places]

@@ -21,6 +21,7 @@ from ctrstream.files.reading import Chunk, read_chunks
 from ctrstream.files.sorting import SortedRuns
 from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
+from ctrstream.sources.periods import Periods
 
 _BATCH_EVENTS = 200_000
 _PLACE = np.dtype([("line", "u4"), ("file", "u4")])
@@ -37,7 +38,7 @@ class FileSource:
     """Reads everything first, spilling to the temporary folder if it is much. `problems` has the unusable rows."""
 
     def __init__(self, paths: Sequence[Path], settings: Settings, order: Literal["ad", "time"] = "ad") -> None:
-        self.paths, self.problems = paths, Problems()
+        self.paths, self.problems, self.periods = paths, Problems(), Periods()
         self.size = 0  # Usable events.
         self.end = 0  # The time of the last one that is not in the future.
         self._settings, self._order, self._runs = settings, order, SortedRuns(_LOCATED)
@@ -101,6 +102,8 @@ class FileSource:
             self._event_ids.append(chunk.frame["event_id"].cast(pl.String))
         located = located.compress(events["outcome"] == Outcome.ACCEPTED)
         times = located["event"]["time"]
+        if self._order == "time":
+            self.periods.see(chunk, located["event"])
         self._runs.add(located, located["event"]["ad"].astype(np.int64) if self._order == "ad" else times // 60_000)
         self.size += len(located)
         self.end = int(times.max(initial=self.end, where=times <= now))
