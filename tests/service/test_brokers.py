@@ -2,8 +2,11 @@
 
 import shutil
 import subprocess
+import time
+from contextlib import closing
 
 import pytest
+from confluent_kafka.admin import AdminClient, NewPartitions
 
 from ctronline.errors import InputError
 from ctrstream import brokers
@@ -99,3 +102,16 @@ def test_tls_and_logins_work_and_secrets_stay_out_of_logs(deploy, secured, clien
     assert not any("-secret" in worker.log.read_text() for worker in deployment.workers)
     with pytest.raises((InputError, UnavailableError)):
         brokers.connect(load_settings(deployment.given | {"kafka_ca_file": "", "timeout": 1}))
+
+
+def test_kafka_python_rejoins_after_losing_a_join_that_new_partitions_began(deploy):
+    deployment = deploy()
+    topic, admin = deployment.settings.topic("events"), AdminClient({"bootstrap.servers": deployment.settings.kafka})
+    assert deployment.broker.describe(topic).partitions == 3
+    with closing(brokers.connect(deployment.settings)) as broker, closing(broker.consumer()) as consumer:
+        wait_for(lambda: consumer.poll(1, 0.2) is None and len(consumer.partitions()) == 3, "the group")
+        admin.create_partitions([NewPartitions(topic, 4)])[topic].result(30)
+        consumer.seek(dict.fromkeys(range(3), 0))
+        wait_for(lambda: not consumer._client.poll(0) and not consumer.joined, "the rebalance")
+        time.sleep(1)  # The join ends with no poll waiting for it.
+        wait_for(lambda: consumer.poll(1, 0.2) is None and len(consumer.partitions()) == 4, "the group again", 40)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 from uuid import UUID
@@ -27,7 +27,8 @@ _REFUSALS = (
     errors.UnsupportedCodecError,
     errors.UnsupportedSaslMechanismError,
 )
-_JOIN_POLL_MS = 1000
+_JOIN_POLL_MS, _CLOSE_MS = 1000, 5000
+_MOST_FAILED_JOINS = 2  # Each lasts a session timeout, and one may pass in waiting for a dead member.
 
 
 @contextmanager
@@ -152,38 +153,58 @@ class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self.joined, self.positioned = True, False
 
 
+def _subscribe(settings: Settings) -> tuple[KafkaConsumer, _Membership]:
+    topic, membership = settings.topic("events"), _Membership()
+    client = KafkaConsumer(
+        **_connection_options(settings),
+        group_id=settings.consumer_group,
+        enable_auto_commit=False,
+        auto_offset_reset="none",  # A silent jump would lose or repeat events.
+        isolation_level="read_committed",
+        allow_auto_create_topics=False,
+        session_timeout_ms=int(settings.session_timeout * 1000),
+        heartbeat_interval_ms=int(settings.session_timeout * 100),
+        fetch_max_bytes=8 << 20,
+        metrics_enabled=False,
+    )
+    client.subscribe([topic], listener=membership)
+    with suppress(errors.KafkaError):  # Without the topic's metadata, the first join would assign nothing.
+        client.beginning_offsets([TopicPartition(topic, 0)], settings.timeout * 1000)
+    return client, membership
+
+
 class _Consumer:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._topic, self._membership = settings, settings.topic("events"), _Membership()
-        self._client = KafkaConsumer(
-            **_connection_options(settings),
-            group_id=settings.consumer_group,
-            enable_auto_commit=False,
-            auto_offset_reset="none",  # A silent jump would lose or repeat events.
-            isolation_level="read_committed",
-            allow_auto_create_topics=False,
-            session_timeout_ms=int(settings.session_timeout * 1000),
-            heartbeat_interval_ms=int(settings.session_timeout * 100),
-            fetch_max_bytes=8 << 20,
-            metrics_enabled=False,
-        )
-        self._client.subscribe([self._topic], listener=self._membership)
+        self._settings, self._topic = settings, settings.topic("events")
+        self._client, self._membership = _subscribe(settings)
+        self._failed_joins = 0
 
     @property
     def joined(self) -> bool:
         return self._membership.joined
 
     def poll(self, limit: int, seconds: float) -> list[Message] | None:
-        deadline = time.monotonic() + self._settings.session_timeout
         with _translating_errors(self._settings):
             try:
                 fetched = self._client.poll(seconds * 1000, limit)
-                # The client throws away a join that ends between two polls, so leave no gap until it is done.
-                while not self.joined and time.monotonic() < deadline:
-                    self._client.poll(_JOIN_POLL_MS, 1)
+                self._finish_joining()
             except (errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError, errors.LogTruncationError):
                 self._membership.positioned = False
         return _messages(fetched) if self._membership.positioned else None
+
+    def _finish_joining(self) -> None:
+        """The client throws away a join that ends between two polls, so leave no gap until it is done.
+
+        If new metadata began that join, the client never tries again, and only a new one will.
+        """
+        deadline = time.monotonic() + self._settings.session_timeout
+        while not self.joined and time.monotonic() < deadline:
+            self._client.poll(_JOIN_POLL_MS, 1)
+        self._failed_joins = 0 if self.joined else self._failed_joins + 1
+        if self._failed_joins >= _MOST_FAILED_JOINS:
+            stuck, (self._client, self._membership) = self._client, _subscribe(self._settings)
+            self._failed_joins = 0
+            stuck.close(autocommit=False, timeout_ms=_CLOSE_MS)
 
     def partitions(self) -> list[int]:
         return sorted(assigned.partition for assigned in self._client.assignment())
@@ -212,7 +233,7 @@ class _Consumer:
             )
 
     def close(self) -> None:
-        self._client.close(autocommit=False, timeout_ms=5000)
+        self._client.close(autocommit=False, timeout_ms=_CLOSE_MS)
 
 
 @lru_cache(maxsize=1 << 18)
