@@ -8,7 +8,7 @@ import msgspec
 
 from ctronline import Fleet, simulate
 from ctronline.estimator import Want
-from ctrstream.brokers.base import Message
+from ctrstream.brokers.base import Messages
 from ctrstream.outlook import BUCKETS
 from ctrstream.pipeline import Pipeline
 from ctrstream.sinks.frames import NoSink
@@ -53,6 +53,12 @@ def untidy_messages(seed, ads=24, days=50, only_adding=False):
     return [each for _, each in sorted(timed, key=lambda pair: pair[0])]
 
 
+def as_polled(messages):
+    """From one partition, with no timestamps."""
+    size = len(messages)
+    return Messages.of([0] * size, range(size), [-1] * size, [value for _, value in messages])
+
+
 class Undisturbed:
     """The same pipeline in memory, with no Kafka or Redis."""
 
@@ -60,7 +66,7 @@ class Undisturbed:
         estimator, rows, incidents, self.rejected = deployment.estimator, [], [], []
         self.store, source = MemoryStore(estimator.codec), TopicSource(None, deployment.settings, estimator)
         pipeline = Pipeline(estimator, self.store, NoSink(), Want(outlook=BUCKETS[estimator.interval]))
-        records = [Message(0, offset, -1, value) for offset, (_, value) in enumerate(messages)]
+        records = as_polled(messages)
         for start in range(0, len(records), batch_size):
             update = pipeline.process(batch := source.decode(records[start : start + batch_size]))
             rows += map(json.loads, update.messages)

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ctrstream.brokers.base import Broker, Message
+from ctrstream.brokers.base import Broker, Messages
 from ctrstream.chores import Chores
 from ctrstream.errors import UnavailableError
 from ctrstream.health import Health
@@ -66,7 +66,7 @@ class Worker:
         if self.health.ready:
             self.health.progress()
 
-    def _process(self, messages: list[Message]) -> None:
+    def _process(self, messages: Messages) -> None:
         whole = self.source.decode(messages)
         groups = self.store.keys.groups_of(whole.ad_ids.to_list())
         for batch in whole.split(groups, 5 * self.pipeline.estimator.ads_at_once // 4):

@@ -17,7 +17,7 @@ from ctrstream.sinks.frames import NoSink
 from ctrstream.sources.kafka import TopicSource
 from ctrstream.stores.memory import MemoryStore
 from tests.deployment import highest_revisions
-from tests.workloads import LAG, Undisturbed, message, standing, untidy_messages
+from tests.workloads import LAG, Undisturbed, as_polled, message, standing, untidy_messages
 
 
 class RecallingStore(MemoryStore):
@@ -43,7 +43,7 @@ def test_random_batches_and_rollbacks(seed):
     snapshots, position, rollbacks = [(0, {})], 0, 8
     while position < len(messages):
         stop = min(position + chance.choice([5, 30, 30, 150]), len(messages))
-        batch = source.decode([Message(0, offset, -1, messages[offset][1]) for offset in range(position, stop)])
+        batch = source.decode(as_polled(messages)[position:stop])
         update = Pipeline(estimator, store, NoSink()).process(batch)
         topic += [Message(0, 0, 0, msgspec.json.encode(report)) for _, report in update.announcements]
         snapshots.append((stop, copy.copy(store._states)))
@@ -62,10 +62,8 @@ def test_random_batches_and_rollbacks(seed):
 def test_a_report_names_its_buckets_in_any_zone(zone):
     settings = load_settings({"interval": "hour", "timezone": zone})
     estimator = make_estimator(settings)
-    hours = [
-        message("a", f"2026-01-01T{hour:02}:10", impressions=9000, clicks=200 * (hour < 9))[1] for hour in range(10)
-    ]
-    batch = TopicSource(None, settings, estimator).decode([Message(0, 0, -1, value) for value in hours])
+    hours = [message("a", f"2026-01-01T{hour:02}:10", impressions=9000, clicks=200 * (hour < 9)) for hour in range(10)]
+    batch = TopicSource(None, settings, estimator).decode(as_polled(hours))
     update = Pipeline(estimator, MemoryStore(estimator.codec), NoSink()).process(batch)
     ((_, report),), ((_, incident),) = update.announcements, update.advance.announcements
     assert incident_of(estimator, report).onset == incident.onset

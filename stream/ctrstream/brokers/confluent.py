@@ -4,8 +4,8 @@ import logging
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from itertools import compress
-from operator import not_
+from itertools import compress, count
+from operator import itemgetter
 from typing import Any
 
 import confluent_kafka as kafka
@@ -13,7 +13,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
 
 from ctronline.errors import InputError
-from ctrstream.brokers.base import Bounds, Description, Message, Progress
+from ctrstream.brokers.base import Bounds, Description, Message, Messages, Progress
 from ctrstream.errors import UnavailableError
 from ctrstream.settings import Settings
 
@@ -22,7 +22,6 @@ _REFUSALS = {
     *("TOPIC_AUTHORIZATION_FAILED", "GROUP_AUTHORIZATION_FAILED", "CLUSTER_AUTHORIZATION_FAILED"),
     *("INVALID_REPLICATION_FACTOR", "INVALID_SESSION_TIMEOUT", "_BAD_COMPRESSION", "_NOT_IMPLEMENTED"),
 }
-_new = tuple.__new__
 
 
 @contextmanager
@@ -154,10 +153,12 @@ class ConfluentBroker:
         return {each.partition: future.result().offset for each, future in futures.items()}
 
 
-def _messages(records: Sequence[Any]) -> list[Message]:
-    return [
-        _new(Message, (each.partition(), each.offset(), each.timestamp()[1], each.value() or b"")) for each in records
-    ]
+def _messages(records: Sequence[Any]) -> Messages:
+    record: Any = kafka.Message
+    partitions, offsets, timestamps, values = (
+        map(field, records) for field in (record.partition, record.offset, record.timestamp, record.value)
+    )
+    return Messages.of(partitions, offsets, map(itemgetter(1), timestamps), list(values))
 
 
 class _Consumer:
@@ -173,23 +174,23 @@ class _Consumer:
         self._client = kafka.Consumer(_reader_options(settings) | timing | {"auto.offset.reset": "error"})
         self._client.subscribe([self._topic], on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked)
 
-    def poll(self, limit: int, seconds: float) -> list[Message] | None:
+    def poll(self, limit: int, seconds: float) -> Messages | None:
         with _translating_errors(self._settings):
             first = self._client.poll(seconds)  # `consume` would wait out the time for a full batch.
             records = [first, *(self._client.consume(limit - 1, 0) if limit > 1 else ())] if first is not None else []
-            messages, errors = _messages(records), list(map(kafka.Message.error, records))
-            if failures := [error for error in errors if error and error.code() != KafkaError._PARTITION_EOF]:
+            errors = list(map(kafka.Message.error, records))
+            if failures := [error for error in filter(None, errors) if error.code() != KafkaError._PARTITION_EOF]:
                 self._positioned = False
                 if failures[0].code() != KafkaError._AUTO_OFFSET_RESET:
                     raise KafkaException(failures[0])
         if not self._positioned:
             return None
+        messages = _messages(records)
         # The client's own position may be stale just after a seek. The notice of a partition's end has the next offset,
         # past any transaction markers.
-        self._next_offsets |= {
-            each.partition: each.offset + (not end) for each, end in zip(messages, errors, strict=True)
-        }
-        return list(compress(messages, map(not_, errors)))
+        for partition, last in messages.last_indices().items():
+            self._next_offsets[partition] = int(messages.places[1, last]) + (not errors[last])
+        return messages.without(list(compress(count(), errors))) if any(errors) else messages
 
     def partitions(self) -> list[int]:
         return sorted(each.partition for each in self._client.assignment())

@@ -4,6 +4,8 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
@@ -12,7 +14,7 @@ from kafka.partitioner import murmur2
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from ctronline.errors import InputError
-from ctrstream.brokers.base import Bounds, Description, Message, Progress
+from ctrstream.brokers.base import Bounds, Description, Message, Messages, Progress
 from ctrstream.errors import UnavailableError
 from ctrstream.settings import Settings
 
@@ -133,12 +135,10 @@ class KafkaPythonBroker:
         self._admin.close()
 
 
-def _messages(fetched: Mapping[Any, Sequence[Any]]) -> list[Message]:
-    return [
-        tuple.__new__(Message, (record.partition, record.offset, record.timestamp, record.value or b""))
-        for records in fetched.values()
-        for record in records
-    ]
+def _messages(fetched: Mapping[Any, Sequence[Any]]) -> Messages:
+    records = list(chain.from_iterable(fetched.values()))
+    partitions, offsets, timestamps, values = (map(attrgetter(field), records) for field in Message._fields)
+    return Messages.of(partitions, offsets, timestamps, list(values))
 
 
 class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -183,7 +183,7 @@ class _Consumer:
     def joined(self) -> bool:
         return self._membership.joined
 
-    def poll(self, limit: int, seconds: float) -> list[Message] | None:
+    def poll(self, limit: int, seconds: float) -> Messages | None:
         with _translating_errors(self._settings):
             try:
                 fetched = self._client.poll(seconds * 1000, limit)

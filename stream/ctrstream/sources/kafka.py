@@ -3,9 +3,6 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
-from operator import itemgetter
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +11,7 @@ from ctronline.estimator import Estimator
 from ctronline.events import Outcome, rejected
 from ctronline.frames import read_events
 from ctronline.timestamps import LATEST
-from ctrstream.brokers.base import Consumer, Message
+from ctrstream.brokers.base import NO_MESSAGES, Consumer, Messages
 from ctrstream.decoding import Decoded, Decoder
 from ctrstream.messages import MAX_REJECTED_BYTES, Rejection
 from ctrstream.pipeline import Batch
@@ -29,7 +26,7 @@ class TopicBatch(Batch):
     offsets: NDArray[np.int64]  # (events,)
     next_offsets: dict[int, int]  # Where each of the batch's partitions goes on.
     last_times: dict[int, float]  # Of each one's last record, in epoch seconds.
-    messages: Sequence[Message]
+    messages: Messages
     decoded: Decoded
     rows: NDArray[np.intp]  # (events,): where each is in `decoded`.
 
@@ -59,7 +56,7 @@ class TopicBatch(Batch):
         for row, number, index, outcome in zip(
             rows.tolist(), numbers.tolist(), indices.tolist(), outcomes, strict=True
         ):
-            message, array = self.messages[number], self.decoded.elements.get(number)
+            (message,), array = self.messages[number : number + 1], self.decoded.elements.get(number)
             original = message.value if array is None else bytes(array[index])
             found.append(
                 Rejection(
@@ -83,7 +80,7 @@ class TopicSource:
         self.consumer, self.topic, self._settings = consumer, settings.topic("events"), settings
         self._calendar_names, self._most_ads = estimator.calendars.names, estimator.ads_at_once
         self._size = min(settings.batch_size, self._most_ads)  # Of the next batch, in messages.
-        self._waiting: list[Message] = []
+        self._waiting = NO_MESSAGES
         self._decoder = Decoder(settings)
 
     @property
@@ -92,26 +89,24 @@ class TopicSource:
         return not self._waiting
 
     def seek(self, offsets: Mapping[int, int]) -> None:
-        self._waiting = []
+        self._waiting = NO_MESSAGES
         self.consumer.seek(offsets)
 
-    def poll(self, seconds: float) -> list[Message] | None:
+    def poll(self, seconds: float) -> Messages | None:
         """The next batch's messages, or None if the worker must find its place and `seek`."""
         if not self._waiting:
             if (polled := self.consumer.poll(self._size, seconds)) is None:
                 return None
             self._waiting = polled
-        sizes = np.cumsum(np.fromiter(map(len, map(itemgetter(3), self._waiting[: self._size])), np.int64))
+        sizes = np.cumsum(np.fromiter(map(len, self._waiting.values[: self._size]), np.int64))
         count = min(int(np.searchsorted(sizes, self._size * _BYTES_PER_MESSAGE)) + 1, self._size)
         messages, self._waiting = self._waiting[:count], self._waiting[count:]
         return messages
 
-    def decode(self, messages: Sequence[Message]) -> TopicBatch:
+    def decode(self, messages: Messages) -> TopicBatch:
         started = time.perf_counter()
-        flat: list[Any] = list(chain.from_iterable(messages))
-        partitions, offsets, timestamps = (np.fromiter(flat[place::4], np.int64) for place in range(3))
-        lasts = {int(p): int(np.flatnonzero(partitions == p)[-1]) for p in np.flatnonzero(np.bincount(partitions))}
-        decoded = self._decoder.decode(flat[3::4])
+        (partitions, offsets, timestamps), lasts = messages.places, messages.last_indices()
+        decoded = self._decoder.decode(messages.values)
         ad_ids, events, labels = read_events(
             decoded.frame, self._calendar_names, replace=self._settings.mode == "replace"
         )
