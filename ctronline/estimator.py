@@ -15,7 +15,7 @@ from ctronline.codec import StateCodec
 from ctronline.drops.incidents import Rules, Status
 from ctronline.drops.ledger import Found, Incident, Newest, reconcile
 from ctronline.drops.monitor import monitor_walks
-from ctronline.engines.base import DROP, Engine, Walked, allocate
+from ctronline.engines.base import CTR, DROP, Engine, Walked, allocate
 from ctronline.errors import InputError
 from ctronline.events import NO_LABELS, Outcome, Records
 from ctronline.numerics.lanes import Floats
@@ -85,6 +85,8 @@ class Estimator:
                 )
         else:
             rates, means, findings, collapsed = walk(plan)
+        if want.outlook:
+            outlooks[steps["ad"][steps["latest"]], 0] = rates[steps["latest"], CTR]
         result = Advance(steps, rates, states.windows["calendar"][steps["ad"]], means, outlooks, int(collapsed.sum()))
         if labels:
             _keep_labels(states, events, labels)

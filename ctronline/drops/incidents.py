@@ -121,10 +121,8 @@ def try_to_open(
     """`sudden` is the tally of the watch's likeliest onset, and `probability` the watch's."""
     if case.clicks < _FEWEST_CLICKS:
         return False
-    surely_due = step.impressions * to_rate(
-        min(baseline.mean, sudden.before) + baseline.offset - math.sqrt(baseline.variance)
-    )
-    stopped = step.clicks == 0 and surely_due >= _BUSY_CLICKS
+    lowest = min(baseline.mean, sudden.before) + baseline.offset - math.sqrt(baseline.variance)
+    stopped = step.clicks == 0 and step.impressions * to_rate(lowest) >= _BUSY_CLICKS
     believed = stopped or (probability >= _OPENING_PROBABILITY and observed >= _WARM_UP)
     if believed and sudden.onset >= case.quiet_since and _is_worth_it(sudden, rules):
         copy_tally(sudden, case.tally)

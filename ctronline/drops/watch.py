@@ -12,7 +12,7 @@ import numpy as np
 
 from ctronline.compiling import inline, subroutine
 from ctronline.drops.tally import TALLY, count, start_tally
-from ctronline.numerics.binomial import Update, centre_counts, observe, weigh
+from ctronline.numerics.binomial import Update, centre_counts, observe_both, weigh
 from ctronline.numerics.lane_math import exp
 from ctronline.numerics.lanes import WIDTH, as_rows, as_scalars, maximum, splat, total
 
@@ -91,8 +91,8 @@ def observe_bucket(watch: Any, step: Any, baseline: Any, ceiling: float, gap: in
 
     counts, mean, variance = centre_counts(step.impressions, step.clicks), rows[_MEAN], rows[_VARIANCE]
     noise = rows[_NOISE] + baseline.offset_variance
-    usual = observe(counts, mean + baseline.offset, variance + noise)
-    outlier = observe(counts, mean + baseline.offset, variance + _OUTLIER_FACTOR * noise + _OUTLIER_VARIANCE)
+    outlier_noise = _OUTLIER_FACTOR * noise + _OUTLIER_VARIANCE
+    usual, outlier = observe_both(counts, mean + baseline.offset, variance + noise, variance + outlier_noise)
     merged: Update = weigh(usual, outlier, splat(_OUTLIER_RATE))[0]
     rows[_MEAN] = mean + variance * merged.pull
     rows[_VARIANCE] = maximum(variance + variance * variance * merged.spread, 1e-8)

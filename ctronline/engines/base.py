@@ -45,7 +45,7 @@ class Walked(NamedTuple):
     baselines: Records  # BASELINE (steps,), for those with impressions.
     states: Floats  # (reported steps, state_size): the filtered state's mean.
     outlook_slots: NDArray[np.int16]  # (ads, horizon), given: the slots from an ad's `latest` step on.
-    outlooks: Floats  # (ads, horizon): the mean click probability in each.
+    outlooks: Floats  # (ads, horizon): the mean click probability in each but the first.
 
 
 class Components(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ctronline.compiling import inline, subroutine
 from ctronline.numerics.lane_math import EXP_LIMIT, clip, exp, expm1, log, log1p
-from ctronline.numerics.lanes import Lanes, absolute, largest, maximum, splat
+from ctronline.numerics.lanes import Lanes, absolute, largest, maximum
 
 _TOLERANCE, _MAX_ITERATIONS, _MAX_MOVE = 0.01, 40, 2.0
 
@@ -45,28 +45,65 @@ def log_likelihood(counts: Counts, distance: Lanes, growth: Lanes) -> Lanes:
     return (rate - 0.5) * distance + counts.impressions * (rate * distance - log1p(rate * growth) - beyond)
 
 
+class _Search(NamedTuple):
+    """Newton's method for the posterior's mode, at `shift` from the prior's mean."""
+
+    precision: Lanes
+    shift: Lanes
+    growth: Lanes
+    probability: Lanes
+    curvature: Lanes
+    gradient: Lanes
+    posterior_variance: Lanes
+    move: Lanes
+
+
 @subroutine
 def observe(counts: Counts, mean: Lanes, variance: Lanes) -> Update:
-    """Laplace's approximation, with a correction of the mean for skewness."""
-    n, rate = counts.impressions, counts.rate
-    surplus = rate - 0.5  # y - n x rate
-    distance, precision = counts.sign * mean - counts.logit, 1 / variance
-    information = (n + 1) * rate * (1 - rate)
-    shift = -distance * information / (information + precision)
+    distance = counts.sign * mean - counts.logit
+    return _conclude(counts, distance, _converge(counts, distance, _begin(counts, distance, 1 / variance)))
 
-    move = splat(0)
-    for _ in range(_MAX_ITERATIONS):
-        shift += move
-        growth = expm1(distance + shift)
-        normaliser = 1 / (1 + rate * growth)
-        probability = rate * (1 + growth) * normaliser
-        curvature = n * (1 - rate) * probability * normaliser
-        gradient = surplus - n * rate * (1 - rate) * growth * normaliser - shift * precision
-        posterior_variance = 1 / (curvature + precision)
-        move = clip(gradient * posterior_variance, -_MAX_MOVE, _MAX_MOVE)
-        if largest(absolute(move)) < _TOLERANCE:
+
+@subroutine
+def observe_both(counts: Counts, mean: Lanes, usual_variance: Lanes, rare_variance: Lanes) -> tuple[Update, Update]:
+    """As `observe` twice, but stage by stage, so that the CPU works on one while the other waits."""
+    distance = counts.sign * mean - counts.logit
+    usual, rare = _begin(counts, distance, 1 / usual_variance), _begin(counts, distance, 1 / rare_variance)
+    usual, rare = _converge(counts, distance, usual), _converge(counts, distance, rare)
+    return _conclude(counts, distance, usual), _conclude(counts, distance, rare)
+
+
+@inline
+def _converge(counts: Counts, distance: Lanes, search: _Search) -> _Search:
+    for _ in range(_MAX_ITERATIONS - 1):
+        if largest(absolute(search.move)) < _TOLERANCE:
             break
+        search = _search(counts, distance, search.precision, search.shift + search.move)
+    return search
 
+
+@inline
+def _begin(counts: Counts, distance: Lanes, precision: Lanes) -> _Search:
+    information = (counts.impressions + 1) * counts.rate * (1 - counts.rate)
+    return _search(counts, distance, precision, -distance * information / (information + precision))
+
+
+@inline
+def _search(counts: Counts, distance: Lanes, precision: Lanes, shift: Lanes) -> _Search:
+    n, rate, growth = counts.impressions, counts.rate, expm1(distance + shift)
+    surplus, normaliser = rate - 0.5, 1 / (1 + rate * growth)  # The surplus is y - n x rate.
+    probability = rate * (1 + growth) * normaliser
+    curvature = n * (1 - rate) * probability * normaliser
+    gradient = surplus - n * rate * (1 - rate) * growth * normaliser - shift * precision
+    posterior_variance = 1 / (curvature + precision)
+    move = clip(gradient * posterior_variance, -_MAX_MOVE, _MAX_MOVE)
+    return _Search(precision, shift, growth, probability, curvature, gradient, posterior_variance, move)
+
+
+@inline
+def _conclude(counts: Counts, distance: Lanes, mode: _Search) -> Update:
+    """Laplace's approximation, with a correction of the mean for skewness."""
+    precision, shift, growth, probability, curvature, gradient, posterior_variance, move = mode
     peak = log_likelihood(counts, distance + shift, growth) + 0.5 * (gradient * move - shift * shift * precision)
     skew = curvature * (probability - 0.5) * posterior_variance * posterior_variance
     shrinkage = posterior_variance * precision

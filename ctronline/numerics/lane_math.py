@@ -4,9 +4,12 @@ import math
 
 from ctronline.compiling import inline
 from ctronline.numerics.lanes import (
+    WIDTH,
     Lanes,
     Rows,
     binary_exponent,
+    interleave_first_halves,
+    interleave_second_halves,
     maximum,
     minimum,
     multiply_add,
@@ -73,3 +76,14 @@ def expit(value: Lanes) -> Lanes:
 def copy_rows(source: Rows, target: Rows, count: int) -> None:
     for index in range(count):
         target[index] = source[index]
+
+
+@inline
+def transpose(rows: Rows, spare: Rows) -> None:
+    """16 rows in place, by four perfect shuffles."""
+    for _ in range(4):
+        for index in range(WIDTH // 2):
+            first, second = rows[index], rows[index + WIDTH // 2]
+            spare[2 * index] = interleave_first_halves(first, second)
+            spare[2 * index + 1] = interleave_second_halves(first, second)
+        rows, spare = spare, rows

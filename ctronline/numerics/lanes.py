@@ -56,6 +56,13 @@ class Scalars(Protocol):
     def __setitem__(self, index: int, value: float) -> None: ...
 
 
+class Integers(Protocol):
+    """The same memory, one int64 at a time."""
+
+    def __getitem__(self, index: int) -> int: ...
+    def __setitem__(self, index: int, value: int) -> None: ...
+
+
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 
@@ -153,6 +160,15 @@ def _choose(comparison: str) -> Callable[..., Any]:
     return lambda builder, left, right: builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
 
 
+def _if_positive(builder: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", condition, _FLOATS(None)), chosen, otherwise)
+
+
+def _interleave(start: int) -> Callable[..., Any]:
+    order = _INTEGERS([start + lane // 2 + WIDTH * (lane % 2) for lane in range(WIDTH)])
+    return lambda builder, even, odd: builder.shuffle_vector(even, odd, order)
+
+
 def _reduce(combine: Callable[..., Any]) -> Callable[..., Any]:
     """Fold by halves: a fixed order, so that sums are reproducible."""
 
@@ -190,6 +206,10 @@ Operand = Lanes | float
 splat: Callable[[float], Lanes] = _primitive(lambda builder, value: value, 1)
 sqrt: Callable[[Lanes], Lanes] = _primitive(_call_llvm("sqrt"), 1)
 absolute: Callable[[Lanes], Lanes] = _primitive(_call_llvm("fabs"), 1)
+floor: Callable[[Lanes], Lanes] = _primitive(_call_llvm("floor"), 1)
+if_positive: Callable[[Lanes, Operand, Operand], Lanes] = _primitive(_if_positive, 3)
+interleave_first_halves: Callable[[Lanes, Lanes], Lanes] = _primitive(_interleave(0), 2)
+interleave_second_halves: Callable[[Lanes, Lanes], Lanes] = _primitive(_interleave(WIDTH // 2), 2)
 multiply_add: Callable[[Operand, Operand, Operand], Lanes] = _primitive(_call_llvm("fmuladd"), 3)
 minimum: Callable[[Operand, Operand], Lanes] = _primitive(_choose("<"), 2)
 maximum: Callable[[Operand, Operand], Lanes] = _primitive(_choose(">"), 2)
@@ -201,3 +221,4 @@ binary_exponent: Callable[[Lanes], Lanes] = _primitive(_binary_exponent, 1)  # f
 # Each takes a contiguous float32 array, or `Rows`.
 as_rows: Callable[[Any], Rows] = _pointer_cast(_rows)
 as_scalars: Callable[[Any], Scalars] = _pointer_cast(types.CPointer(types.float32))
+as_integers: Callable[[Any], Integers] = _pointer_cast(types.CPointer(types.int64))

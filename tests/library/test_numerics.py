@@ -6,8 +6,8 @@ from scipy.special import expit
 
 from ctronline.engines.bootstrap.randomness import draw_normals, stream
 from ctronline.numerics import lane_math
-from ctronline.numerics.lanes import as_rows
-from ctronline.numerics.limits import Z95, observed_limit
+from ctronline.numerics.lanes import as_rows, largest, splat
+from ctronline.numerics.limits import Z95, forecast_limit
 
 SMALL = np.geomspace(1e-12, 0.9, 512)
 
@@ -34,8 +34,15 @@ def test_lane_functions_are_as_good_as_float32(name, exact, values):
     assert apply(values.copy()) == pytest.approx(exact(values.astype(np.float64)), rel=6e-7, abs=0)
 
 
+def test_transposing_agrees_with_numpy():
+    square = np.arange(256, dtype=np.float32).reshape(16, 16)
+    turned = square.copy()
+    numba.njit(lambda rows, spare: lane_math.transpose(as_rows(rows), as_rows(spare)))(turned, square.copy())
+    assert (turned == square.T).all()
+
+
 def test_limits_without_doubt_about_the_rate_are_the_binomials():
-    limit = numba.njit(lambda n, mean, z: observed_limit(n, mean, 0.0, z))
+    limit = numba.njit(lambda n, mean, z: largest(forecast_limit(splat(n), splat(mean), splat(0), z)))
     errors = [
         round(limit(n, mean, z) * n) - stats.binom.ppf(stats.norm.cdf(z), n, expit(mean))
         for n in (1, 3, 10, 30, 100, 1000, 10**5)

@@ -121,7 +121,6 @@ def _report(cloud: Particles, sigmas: Any, step: Any, weekday: int, means: Float
     if step.latest and len(out.outlooks):
         outlook, (slope, slope_variance) = out.outlooks[step.ad], state_moments(cloud, SLOPE)
         summaries.write_state(means[:STATES], cloud, weekday)
-        outlook[0] = rates[CTR]
         for ahead in range(1, len(outlook)):
             logit = means[0] + ahead * slope + means[1 + out.outlook_slots[step.ad, ahead]]
             spread = variance + noise + (ahead * ahead - 1) * (slope_variance + ahead * sigmas.delta**2 / 3)

@@ -1,28 +1,52 @@
-"""A forecast's mean and 95% limits, over all particles and the chance of a shock."""
-
-import math
+"""Estimates and their 95% limits over all particles, for a queue of mixtures."""
 
 from ctronline.compiling import inline, subroutine
-from ctronline.engines.mixture.step import Forecast, Gaussian, confine
-from ctronline.engines.mixture.tables import Settings
-from ctronline.numerics.lane_math import exp, expit
-from ctronline.numerics.lanes import Floats, Lanes, sqrt, total
-from ctronline.numerics.limits import Z95, binomial_variance, write_forecast_limits
+from ctronline.engines.mixture.queues import Queue, deliver, turn
+from ctronline.engines.mixture.step import MIN_VARIANCE
+from ctronline.numerics.lane_math import exp, expit, log
+from ctronline.numerics.lanes import (
+    WIDTH,
+    Lanes,
+    Scalars,
+    absolute,
+    if_positive,
+    largest,
+    maximum,
+    minimum,
+    multiply_add,
+    splat,
+    sqrt,
+)
+from ctronline.numerics.limits import Z95, binomial_variance, forecast_limit, quantile
 
 
 @subroutine
-def write_forecast(
-    row: Floats, column: int, weight: Lanes, settings: Settings, expected: Forecast, impressions: int
-) -> None:
-    """Of the observed CTR, or with no impressions of the click probability."""
-    centre = total(weight * expected.mean)
-    mean = total(weight * mean_rate(expected.mean, expected.variance + settings.shock_rate * settings.shock_variance))
-    sampling = binomial_variance(impressions, mean) if impressions else 0.0
-    offset = expected.mean - centre
-    variance = _equivalent_variance(weight, settings, expected.variance + offset * offset, sampling)
-    variance = confine(Gaussian(expected.mean, expected.variance + settings.shock_variance), centre, variance)
-    row[column] = min(mean, 1.0)
-    write_forecast_limits(row, column, centre, variance, impressions)
+def write_bands(queue: Queue) -> None:
+    """The median and limits of the underlying CTR."""
+    turn(queue)
+    centre, variance, extremes = _centre(queue), splat(0), (splat(0), splat(0))
+    for particle in range(WIDTH):
+        offset, own = queue.mean[particle] - centre, maximum(queue.variance[particle], MIN_VARIANCE)
+        variance = multiply_add(queue.weight[particle], multiply_add(offset, offset, own), variance)
+        extremes = _stretch(extremes, offset, own)
+    variance = _confine(variance, extremes)
+    deliver(queue, quantile(centre, variance, 0.0), quantile(centre, variance, -Z95), quantile(centre, variance, Z95))
+
+
+@subroutine
+def write_forecasts(queue: Queue, shock_rates: Scalars, shock_variances: Scalars) -> None:
+    """The mean and limits of the observed CTR, or with no impressions of the click probability. A shock may come."""
+    turn(queue)
+    centre, impressions, mean, extremes = _centre(queue), queue.impressions[0], splat(0), (splat(0), splat(0))
+    for particle in range(WIDTH):
+        own, shock = queue.variance[particle], shock_variances[particle]
+        mean += queue.weight[particle] * mean_rate(queue.mean[particle], own + shock_rates[particle] * shock)
+        extremes = _stretch(extremes, queue.mean[particle] - centre, own + shock)
+    sampling = binomial_variance(impressions, minimum(mean, 1))
+    reach = _reach(queue, centre, sampling, shock_rates, shock_variances) / Z95
+    variance = _confine(maximum(reach * reach - sampling, 0), extremes)
+    low, high = forecast_limit(impressions, centre, variance, -Z95), forecast_limit(impressions, centre, variance, Z95)
+    deliver(queue, minimum(mean, 1), low, high)
 
 
 @inline
@@ -32,25 +56,58 @@ def mean_rate(mean: Lanes, variance: Lanes) -> Lanes:
 
 
 @inline
-def _equivalent_variance(weight: Lanes, settings: Settings, steady: Lanes, sampling: float) -> float:
-    """The variance of a Gaussian that has the mixture's 95% range, once both have `sampling` added."""
-    calm_scale, shock_scale = 1 / sqrt(steady + sampling), 1 / sqrt(steady + settings.shock_variance + sampling)
-    calm_weight, shock_weight = weight * (1 - settings.shock_rate), weight * settings.shock_rate
-    reach = Z95 / total(calm_weight * calm_scale + shock_weight * shock_scale)
-    for _ in range(6):  # Newton's method on the log of the tails, which is nearly straight.
-        calm_tails, calm_fall = _tails(reach * calm_scale)
-        shock_tails, shock_fall = _tails(reach * shock_scale)
-        tails = total(calm_weight * calm_tails + shock_weight * shock_tails)
-        fall = total(calm_weight * calm_fall * calm_scale + shock_weight * shock_fall * shock_scale)
-        excess = math.log(tails / 0.05)
-        reach += max(-0.5 * reach, min(excess * tails / fall, reach))
-        if abs(excess) < 0.15:
-            break
-    return max((reach / Z95) ** 2 - sampling, 0.0)
+def _centre(queue: Queue) -> Lanes:
+    centre = splat(0)
+    for particle in range(WIDTH):
+        centre = multiply_add(queue.weight[particle], queue.mean[particle], centre)
+    return centre
 
 
 @inline
-def _tails(z: Lanes) -> tuple[Lanes, Lanes]:
-    """P(|Z| > z) to within 0.4% of itself for z up to 3, and its rate of fall."""
-    tails = exp(-z * (0.7835 + z * (0.3493 + z * 0.0157)))
-    return tails, tails * (0.7835 + z * (2 * 0.3493 + z * (3 * 0.0157)))
+def _stretch(extremes: tuple[Lanes, Lanes], offset: Lanes, variance: Lanes) -> tuple[Lanes, Lanes]:
+    """How far below and above the centre any particle's own 95% limits lie, with one more particle."""
+    reach = Z95 * sqrt(variance)
+    return maximum(extremes[0], reach - offset), maximum(extremes[1], reach + offset)
+
+
+@inline
+def _confine(variance: Lanes, extremes: tuple[Lanes, Lanes]) -> Lanes:
+    """Lower `variance` until the 95% limits lie within the particles' own outermost ones.
+
+    After long without clicks, particles agree that the CTR is tiny but not on its logit, whose spread then misleads.
+    """
+    deviation = minimum(extremes[0], extremes[1]) / Z95
+    return minimum(variance, deviation * deviation)
+
+
+@inline
+def _reach(queue: Queue, centre: Lanes, sampling: Lanes, shock_rates: Scalars, shock_variances: Scalars) -> Lanes:
+    """Half the mixture's 95% range, with `sampling` added to each variance. Overwrites the means and variances."""
+    calm_scales, shock_scales, scale = queue.mean, queue.variance, splat(0)
+    for particle in range(WIDTH):
+        offset, rate = queue.mean[particle] - centre, shock_rates[particle]
+        steady = multiply_add(offset, offset, queue.variance[particle] + sampling)
+        calm_scales[particle], shock_scales[particle] = 1 / sqrt(steady), 1 / sqrt(steady + shock_variances[particle])
+        scale += queue.weight[particle] * ((1 - rate) * calm_scales[particle] + rate * shock_scales[particle])
+    reach, unsettled = Z95 / scale, splat(1)
+    for _ in range(6):  # Newton's method on the log of the tails, which is nearly straight.
+        tails = fall = splat(0)
+        for particle in range(WIDTH):
+            weight, rate = queue.weight[particle], shock_rates[particle]
+            calm_tails, calm_fall = _tails(reach, calm_scales[particle], weight * (1 - rate))
+            shock_tails, shock_fall = _tails(reach, shock_scales[particle], weight * rate)
+            tails, fall = tails + (calm_tails + shock_tails), fall + (calm_fall + shock_fall)
+        excess = log(tails / 0.05)
+        reach += if_positive(unsettled, maximum(-0.5 * reach, minimum(excess * tails / fall, reach)), 0)
+        unsettled = if_positive(absolute(excess) - 0.15, unsettled, 0)
+        if not largest(unsettled):
+            break
+    return reach
+
+
+@inline
+def _tails(reach: Lanes, scale: Lanes, weight: Lanes) -> tuple[Lanes, Lanes]:
+    """`weight` times P(|Z| > reach x scale), to within 0.4% of itself up to 3, and its rate of fall with `reach`."""
+    z = reach * scale
+    tails = weight * exp(z * multiply_add(z, multiply_add(z, -0.0157, -0.3493), -0.7835))
+    return tails, tails * scale * multiply_add(z, multiply_add(z, 3 * 0.0157, 2 * 0.3493), 0.7835)

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from ctronline.compiling import inline, subroutine
+from ctronline.compiling import inline
 from ctronline.engines.mixture.cloud import LOG_SCALE, Cloud, pair
 from ctronline.engines.mixture.design import ELASTICITY, LEVEL, SLOPE, WOBBLE
 from ctronline.engines.mixture.tables import Settings
+from ctronline.engines.mixture.unrolling import unrolled
 from ctronline.numerics.lane_math import clip, exp
 from ctronline.numerics.lanes import Lanes, Rows, maximum, minimum, multiply_add, splat
 
@@ -59,12 +60,12 @@ def move(vector: Rows, motion: Motion, carried: float) -> None:
     vector[WOBBLE] *= motion.persistence
 
 
-@subroutine
-def predict(cloud: Cloud, prior: Cloud, settings: Settings, gap: int, carried: float) -> None:
+@unrolled
+def predict(states: int, cloud: Cloud, prior: Cloud, settings: Settings, gap: int, carried: float) -> None:
     """Move the cloud `gap` buckets on, up to the last one's own noise and shock."""
     motion, covariance = motion_over(settings, gap), cloud.covariance
     move(cloud.mean, motion, carried)
-    _move_covariance(covariance, cloud.states, motion, carried)
+    _move_covariance(covariance, states, motion, carried)
 
     scale = exp(cloud.rows[LOG_SCALE])
     missed_jumps = (gap - 1) * settings.shock_rate * settings.jump_share * settings.shock_variance
@@ -77,7 +78,7 @@ def predict(cloud: Cloud, prior: Cloud, settings: Settings, gap: int, carried: f
     renewed = (1 - motion.persistence * motion.persistence) / (1 - settings.persistence * settings.persistence)
     covariance[pair(WOBBLE, WOBBLE)] += scale * settings.wobble_noise * renewed
     drift = minimum(gap * settings.effect_drift, 1)
-    for effect in range(ELASTICITY, cloud.states):
+    for effect in range(ELASTICITY, states):
         place = pair(effect, effect)
         covariance[place] += drift * maximum(prior.covariance[place] - covariance[place], 0)
 

@@ -10,6 +10,7 @@ from ctronline.compiling import inline, subroutine
 from ctronline.engines.mixture.design import ELASTICITY
 from ctronline.engines.mixture.motion import Motion, move
 from ctronline.engines.mixture.step import Gaussian, see
+from ctronline.engines.mixture.unrolling import unrolled
 from ctronline.numerics.binomial import Update
 from ctronline.numerics.lanes import Rows, Scalars, multiply_add
 
@@ -57,10 +58,10 @@ def move_signals(signals: Signals, motion: Motion) -> None:
         move(signal_of(signals, step), motion, 0.0)
 
 
-@subroutine
-def update_signals(signals: Signals, news: News) -> None:
+@unrolled
+def update_signals(states: int, signals: Signals, news: News) -> None:
     """Follow the cloud to a bucket with impressions, and learn from it."""
-    states, stride = signals.states, signals.states + 2
+    stride = states + 2
     # The ring outgrows the fastest cache, so every other pass goes backwards and begins with what is still there.
     direction = 1 if signals.stop & 1 else -1
     place = (signals.start if direction > 0 else signals.stop - 1) % signals.capacity

@@ -2,21 +2,21 @@
 
 from typing import NamedTuple
 
-from ctronline.compiling import inline, subroutine
+from ctronline.compiling import inline
 from ctronline.engines.mixture.cloud import LOG_SCALE, LOG_WEIGHT, Cloud, pair
 from ctronline.engines.mixture.design import CALENDAR, ELASTICITY, LEVEL, WOBBLE
 from ctronline.engines.mixture.motion import MAX_LEVEL_VARIANCE
 from ctronline.engines.mixture.tables import Settings
-from ctronline.numerics.binomial import Counts, Update, observe, weigh
+from ctronline.engines.mixture.unrolling import unrolled
+from ctronline.numerics.binomial import Counts, Update, observe_both, weigh
 from ctronline.numerics.lane_math import clip, exp
-from ctronline.numerics.lanes import Lanes, Rows, Scalars, largest, maximum, minimum, multiply_add, splat, sqrt, total
-from ctronline.numerics.limits import Z95
+from ctronline.numerics.lanes import Lanes, Rows, Scalars, largest, maximum, minimum, multiply_add, splat, total
 
 _DAILY_FORGETTING = 0.02  # Weights and scales relax to their priors, since an ad's behaviour changes.
 _MIN_LOG_WEIGHT = -12.0
 _MAX_LOG_SCALE = 3.0
 _MAX_SCORE = 4.0
-_MIN_VARIANCE = 1e-8  # Rounding can take a tiny variance below zero.
+MIN_VARIANCE = 1e-8  # Rounding can take a tiny variance below zero.
 
 
 class Gaussian(NamedTuple):
@@ -43,24 +43,7 @@ def collapse(weight: Lanes, each: Gaussian) -> tuple[float, float]:
     """The mean and variance of the particles together."""
     mean = total(weight * each.mean)
     offset = each.mean - mean
-    return mean, total(weight * multiply_add(offset, offset, maximum(each.variance, _MIN_VARIANCE)))
-
-
-@inline
-def confine(each: Gaussian, mean: float, variance: float) -> float:
-    """Lower `variance` until the 95% limits about `mean` lie within the particles' own outermost ones.
-
-    After long without clicks, particles agree that the CTR is tiny but not on its logit, whose spread then misleads.
-    """
-    reach = Z95 * sqrt(maximum(each.variance, _MIN_VARIANCE))
-    nearer = min(largest(each.mean + reach) - mean, largest(reach - each.mean) + mean)
-    return min(variance, (nearer / Z95) ** 2)
-
-
-@inline
-def band(weight: Lanes, each: Gaussian) -> tuple[float, float]:
-    mean, variance = collapse(weight, each)
-    return mean, confine(each, mean, variance)
+    return mean, total(weight * multiply_add(offset, offset, maximum(each.variance, MIN_VARIANCE)))
 
 
 @inline
@@ -73,13 +56,13 @@ def see(vector: Rows, regressors: Scalars, states: int) -> Lanes:
     return even + odd
 
 
-@subroutine
-def underlying(cloud: Cloud, regressors: Scalars, link: Rows) -> Gaussian:
+@unrolled
+def underlying(states: int, cloud: Cloud, regressors: Scalars, link: Rows) -> Gaussian:
     """The underlying logit CTR. Its covariance with the state goes to `link`."""
     covariance = cloud.covariance
-    for state in range(cloud.states):
+    for state in range(states):
         link[state] = covariance[pair(state, LEVEL)] + covariance[pair(state, WOBBLE)]
-    for effect in range(CALENDAR, cloud.states):  # Each entry of the triangle is read once and serves twice.
+    for effect in range(CALENDAR, states):  # Each entry of the triangle is read once and serves twice.
         row, weight = covariance + pair(effect, 0), splat(regressors[effect])
         seen = multiply_add(weight, row[effect], link[effect])
         for state in range(CALENDAR):
@@ -88,32 +71,35 @@ def underlying(cloud: Cloud, regressors: Scalars, link: Rows) -> Gaussian:
             link[other] = multiply_add(weight, row[other], link[other])
             seen = multiply_add(regressors[other], row[other], seen)
         link[effect] = seen
-    return Gaussian(see(cloud.mean, regressors, cloud.states), see(link, regressors, cloud.states))
+    return Gaussian(see(cloud.mean, regressors, states), see(link, regressors, states))
 
 
 @inline
 def forecast(cloud: Cloud, settings: Settings, regressors: Scalars, surprise: float, link: Rows) -> Forecast:
     """Add the effect of unexpected volume, and the bucket's own noise, to the underlying logit and its `link`."""
-    mean, variance = underlying(cloud, regressors, link)
+    mean, variance = underlying(cloud.states, cloud, regressors, link)
     variance += surprise * (2 * link[ELASTICITY] + surprise * cloud.covariance[pair(ELASTICITY, ELASTICITY)])
     for state in range(cloud.states):
         link[state] = multiply_add(surprise, cloud.covariance[pair(state, ELASTICITY)], link[state])
     noise = exp(cloud.rows[LOG_SCALE]) * settings.noise + surprise * surprise * settings.surprise_noise
-    return Forecast(mean + surprise * cloud.mean[ELASTICITY], maximum(variance, _MIN_VARIANCE) + noise, noise)
+    return Forecast(mean + surprise * cloud.mean[ELASTICITY], maximum(variance, MIN_VARIANCE) + noise, noise)
 
 
-@subroutine
-def update(cloud: Cloud, settings: Settings, expected: Forecast, counts: Counts, link: Rows, response: Rows) -> Update:
+@unrolled
+def update(
+    states: int, cloud: Cloud, settings: Settings, expected: Forecast, counts: Counts, link: Rows, response: Rows
+) -> Update:
     """Weigh a steady bucket, an outlier and a jump of the level, and merge the three by their moments.
 
     An outlier and a jump look alike in their first bucket, so one update serves both. Whatever had covariance c with
     the bucket's logit gains c x `response` in its covariance with the state.
     """
-    steady = observe(counts, expected.mean, expected.variance)
-    shocked = observe(counts, expected.mean, expected.variance + settings.shock_variance)
+    steady, shocked = observe_both(
+        counts, expected.mean, expected.variance, expected.variance + settings.shock_variance
+    )
     merged, shock_share = weigh(steady, shocked, settings.shock_rate)
 
-    for state in range(cloud.states):
+    for state in range(states):
         cloud.mean[state] = multiply_add(merged.pull, link[state], cloud.mean[state])
         response[state] = merged.spread * link[state]
 
@@ -125,7 +111,7 @@ def update(cloud: Cloud, settings: Settings, expected: Forecast, counts: Counts,
     cloud.mean[LEVEL] += jump_share * size * shocked.pull
     response[LEVEL] += cross
     cloud.covariance[pair(LEVEL, LEVEL)] += cross * link[LEVEL] + own
-    for state in range(cloud.states):
+    for state in range(states):
         row, linked = cloud.covariance + pair(state, 0), link[state]
         for other in range(state + 1):
             row[other] = multiply_add(linked, response[other], row[other])

@@ -44,6 +44,9 @@ class Settings(NamedTuple):
     effect_drift: Lanes
 
 
+SHOCK_RATE, SHOCK_VARIANCE = (Settings._fields.index(name) for name in ("shock_rate", "shock_variance"))
+
+
 @inline
 def load_settings(tables: Tables) -> Settings:
     row = as_rows(tables.settings)

@@ -4,11 +4,12 @@ import math
 from typing import Any, NamedTuple
 
 from ctronline.compiling import inline, kernel, subroutine
-from ctronline.engines.base import CTR, EXPECTED, NEXT, SMOOTHED, TREND, Walked
-from ctronline.engines.mixture.bands import write_forecast
+from ctronline.engines.base import CTR, EXPECTED, NEXT, RATES, SMOOTHED, TREND, Walked
+from ctronline.engines.mixture.bands import write_bands, write_forecasts
 from ctronline.engines.mixture.cloud import BUCKET, STARTED, SURPRISE, Cloud, view_cloud
 from ctronline.engines.mixture.design import LEVEL
 from ctronline.engines.mixture.motion import motion_over, predict
+from ctronline.engines.mixture.queues import QUEUE_ROWS, enqueue, view_queue
 from ctronline.engines.mixture.smoothing import (
     News,
     Signals,
@@ -18,15 +19,17 @@ from ctronline.engines.mixture.smoothing import (
     update_signals,
     write_signal,
 )
-from ctronline.engines.mixture.step import band, forecast, reweigh, underlying, update, weights
+from ctronline.engines.mixture.step import Forecast, Gaussian, forecast, reweigh, underlying, update, weights
 from ctronline.engines.mixture.summaries import write_baseline, write_outlook, write_state
-from ctronline.engines.mixture.tables import Settings, Tables, load_settings
+from ctronline.engines.mixture.tables import SHOCK_RATE, SHOCK_VARIANCE, Settings, Tables, load_settings
 from ctronline.engines.mixture.volume import LASTING_SHARE, observe_volume
 from ctronline.numerics.binomial import centre_counts
 from ctronline.numerics.lane_math import copy_rows
 from ctronline.numerics.lanes import Floats, Lanes, Rows, Scalars, as_rows, as_scalars, total
-from ctronline.numerics.limits import to_rate, write_band
+from ctronline.numerics.limits import to_rate
 from ctronline.window import Plan
+
+_COLUMNS = len(RATES)
 
 
 class Walker(NamedTuple):
@@ -39,19 +42,22 @@ class Walker(NamedTuple):
     link: Rows  # With room for a whole signal.
     response: Rows
     ring: Rows
+    bands: Rows  # Two queues.
+    forecasts: Rows
+    rates: Scalars
 
 
 def scratch_rows(tables: Tables, lag: int) -> int:
     states: int = tables.regressors.shape[1]
-    return 2 * len(tables.prior) + (lag + 3) * (states + 2)
+    return 2 * (QUEUE_ROWS + len(tables.prior)) + (lag + 3) * (states + 2)
 
 
 @kernel
 def take_walks(
     tables: Tables, clouds: Floats, plan: Plan, lag: int, scratch: Floats, out: Walked, log_likelihoods: Floats
 ) -> None:
-    """`log_likelihoods` (steps, 16), if it has rows, gets each particle's, less a constant."""
-    settings, walker, steps = load_settings(tables), _make_walker(tables, scratch), plan.steps
+    """`scratch` must be zeros. `log_likelihoods` (steps, 16), if it has rows, gets each particle's, less a constant."""
+    settings, walker, steps = load_settings(tables), _make_walker(tables, scratch, out.rates), plan.steps
     cloud, size, row = walker.cloud, len(tables.prior), 0
     for walk in plan.walks:
         stored = as_rows(clouds[walk.ad])
@@ -61,13 +67,12 @@ def take_walks(
         for index in range(walk.start, walk.stop):
             step = steps[index]
             while waiting < min(index, walk.smoothed) and steps[waiting].bucket + lag < step.bucket:
-                _write_smoothed(walker, lag, waiting, out.rates[first_row + waiting])
+                _write_smoothed(walker, lag, waiting, first_row + waiting)
                 waiting += 1
             signals = Signals(walker.ring, lag + 1, cloud.states, waiting, min(index, walk.smoothed))
             since_last_row = step.bucket - steps[index - 1].bucket if index > walk.start else 1
-            rates = out.rates[row if step.report else 0]
             if step.impressions:
-                fit = _filter(walker, settings, step, signals, since_last_row, rates, out.baselines[index])
+                fit = _filter(walker, settings, step, signals, since_last_row, row, out.baselines[index])
                 if len(log_likelihoods):
                     as_rows(log_likelihoods)[index] = fit
             elif cloud.scalars[STARTED]:
@@ -85,15 +90,42 @@ def take_walks(
             if index + 1 == walk.settled:
                 copy_rows(cloud.rows, stored, size)
         for index in range(waiting, walk.smoothed):
-            _write_smoothed(walker, lag, index, out.rates[first_row + index])
+            _write_smoothed(walker, lag, index, first_row + index)
+    _write_bands(walker)
+    _write_forecasts(walker)
 
 
 @inline
-def _make_walker(tables: Tables, scratch: Floats) -> Walker:
-    states, size, rows = tables.regressors.shape[1], len(tables.prior), as_rows(scratch)
+def _make_walker(tables: Tables, scratch: Floats, rates: Floats) -> Walker:
+    states, size, rows = tables.regressors.shape[1], len(tables.prior), as_rows(scratch) + 2 * QUEUE_ROWS
     prior, link = view_cloud(as_rows(tables.prior), states), rows + 2 * size
     cloud, ahead = view_cloud(rows, states), view_cloud(rows + size, states)
-    return Walker(tables, prior, cloud, ahead, link, link + (states + 2), link + 2 * (states + 2))
+    response, ring, bands = link + (states + 2), link + 2 * (states + 2), as_rows(scratch)
+    return Walker(tables, prior, cloud, ahead, link, response, ring, bands, bands + QUEUE_ROWS, as_scalars(rates))
+
+
+@inline
+def _queue_band(walker: Walker, row: int, column: int, weight: Lanes, logit: Gaussian) -> None:
+    if enqueue(view_queue(walker.bands, walker.rates), row * _COLUMNS + column, weight, logit, 0):
+        _write_bands(walker)
+
+
+@inline
+def _queue_forecast(walker: Walker, row: int, column: int, weight: Lanes, logit: Forecast, impressions: int) -> None:
+    queue, place = view_queue(walker.forecasts, walker.rates), row * _COLUMNS + column
+    if enqueue(queue, place, weight, Gaussian(logit.mean, logit.variance), impressions):
+        _write_forecasts(walker)
+
+
+@inline
+def _write_bands(walker: Walker) -> None:
+    write_bands(view_queue(walker.bands, walker.rates))
+
+
+@inline
+def _write_forecasts(walker: Walker) -> None:
+    settings, queue = walker.tables.settings, view_queue(walker.forecasts, walker.rates)
+    write_forecasts(queue, as_scalars(settings[SHOCK_RATE]), as_scalars(settings[SHOCK_VARIANCE]))
 
 
 @inline
@@ -103,25 +135,25 @@ def _regressors(walker: Walker, slot: int) -> Scalars:
 
 @subroutine
 def _filter(
-    walker: Walker, settings: Settings, step: Any, signals: Signals, since_last_row: int, rates: Floats, baseline: Any
+    walker: Walker, settings: Settings, step: Any, signals: Signals, since_last_row: int, row: int, baseline: Any
 ) -> Lanes:
     """Advance the cloud by one bucket that has impressions. Returns the particles' log likelihoods."""
     cloud, per_day, regressors = walker.cloud, walker.tables.per_day, _regressors(walker, step.slot)
     started, gap = cloud.scalars[STARTED], step.bucket - int(cloud.scalars[BUCKET])
     carried = LASTING_SHARE * cloud.scalars[SURPRISE]
     if started:
-        predict(cloud, walker.prior, settings, gap, carried)
+        predict(cloud.states, cloud, walker.prior, settings, gap, carried)
     surprise = observe_volume(cloud, step.impressions, walker.tables.volume_slots[step.slot], per_day)
     expected, weight = forecast(cloud, settings, regressors, surprise, walker.link), weights(cloud)
     if step.report:
-        write_forecast(rates, EXPECTED, weight, settings, expected, step.impressions)
+        _queue_forecast(walker, row, EXPECTED, weight, expected, step.impressions)
     write_baseline(baseline, cloud, settings, weight, expected, surprise, carried)
 
     counts = centre_counts(step.impressions, step.clicks)
-    merged = update(cloud, settings, expected, counts, walker.link, walker.response)
+    merged = update(cloud.states, cloud, settings, expected, counts, walker.link, walker.response)
     if signals.start < signals.stop:
         motion = motion_over(settings, since_last_row)
-        update_signals(signals, News(motion, carried, regressors, surprise, merged, walker.response))
+        update_signals(cloud.states, signals, News(motion, carried, regressors, surprise, merged, walker.response))
     reweigh(cloud, walker.prior, merged.log_likelihood, per_day)
     cloud.scalars[STARTED], cloud.scalars[BUCKET], cloud.scalars[SURPRISE] = 1.0, step.bucket, surprise
     return merged.log_likelihood
@@ -135,7 +167,7 @@ def _look_ahead(walker: Walker, settings: Settings, bucket: int) -> None:
     if ahead.scalars[STARTED]:
         gap = bucket - int(ahead.scalars[BUCKET])
         # The last bucket may still be filling, so its volume is not carried into a forecast.
-        predict(ahead, walker.prior, settings, gap, 0.0)
+        predict(ahead.states, ahead, walker.prior, settings, gap, 0.0)
 
 
 @subroutine
@@ -145,10 +177,10 @@ def _report(walker: Walker, settings: Settings, step: Any, signal: Rows, out: Wa
     if not step.impressions:
         _look_ahead(walker, settings, step.bucket)
         now = walker.ahead
-        write_forecast(rates, EXPECTED, weight, settings, forecast(now, settings, regressors, 0.0, walker.link), 0)
-    logit = underlying(now, regressors, signal)
+        _queue_forecast(walker, row, EXPECTED, weight, forecast(now, settings, regressors, 0.0, walker.link), 0)
+    logit = underlying(now.states, now, regressors, signal)
     write_signal(signal, now.states, logit)
-    write_band(rates, CTR, *band(weight, logit))
+    _queue_band(walker, row, CTR, weight, logit)
     rates[TREND] = to_rate(total(weight * now.mean[LEVEL]))
     rates[SMOOTHED : SMOOTHED + 3] = math.nan
     if len(out.states):
@@ -156,15 +188,14 @@ def _report(walker: Walker, settings: Settings, step: Any, signal: Rows, out: Wa
 
     _look_ahead(walker, settings, step.bucket + 1)
     following = forecast(walker.ahead, settings, _regressors(walker, step.next_slot), 0.0, walker.link)
-    write_forecast(rates, NEXT, weight, settings, following, 0)
+    _queue_forecast(walker, row, NEXT, weight, following, 0)
     if step.latest and len(out.outlooks):
         outlook, slots = out.outlooks[step.ad], out.outlook_slots[step.ad]
-        outlook[0] = rates[CTR]
         write_outlook(outlook[1:], slots[1:], walker.ahead, settings, walker.tables, following.variance)
 
 
 @subroutine
-def _write_smoothed(walker: Walker, lag: int, index: int, row: Floats) -> None:
+def _write_smoothed(walker: Walker, lag: int, index: int, row: int) -> None:
     cloud = walker.cloud
     signal = signal_of(Signals(walker.ring, lag + 1, cloud.states, index, index + 1), index)
-    write_band(row, SMOOTHED, *band(weights(cloud), read_signal(signal, cloud.states)))
+    _queue_band(walker, row, SMOOTHED, weights(cloud), read_signal(signal, cloud.states))

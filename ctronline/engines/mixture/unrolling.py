@@ -1,0 +1,17 @@
+"""Loops over the state, compiled for each size that it can have."""
+
+from typing import Any, cast
+
+from ctronline.compiling import Function, inline, subroutine
+from ctronline.engines.mixture.design import DAILY_STATES, HOURLY_STATES
+
+
+def unrolled(function: Function) -> Function:
+    """As `subroutine`. The first argument is the number of states, which the compiler then treats as a constant."""
+    body = inline(function)
+
+    def choose(states: int, *others: Any) -> Any:
+        return body(DAILY_STATES, *others) if states == DAILY_STATES else body(HOURLY_STATES, *others)
+
+    choose.__qualname__ = function.__qualname__  # For profilers.
+    return cast(Function, subroutine(choose))
