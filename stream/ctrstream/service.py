@@ -39,7 +39,6 @@ def run_worker(settings: Settings) -> None:
             pager = Pager(settings, RedisView(chores.redis, chores.keys), worker.metrics)
             threading.Thread(target=pager.run, args=(stop, lambda: chores.is_leader), name="pager", daemon=True).start()
         gc.freeze()  # Otherwise each collection walks all of numba's objects.
-        gc.set_threshold(100_000)  # A batch makes many objects and no garbage cycles to speak of.
         worker.run(stop)
     log.info("Stopped")
 

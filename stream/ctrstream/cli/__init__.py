@@ -1,5 +1,8 @@
 """The `ctronline` command. Commands import what is heavy only when they run, so that help is instant."""
 
+import atexit
+import gc
+import os
 from typing import Any
 
 import click
@@ -33,3 +36,6 @@ def main() -> None:
 
     Settings come from flags, then CTRONLINE_* variables, then the TOML file given by --config.
     """
+    gc.set_threshold(100_000)  # Imports and batches make many objects, and no garbage cycles to speak of.
+    atexit.register(gc.freeze)  # Otherwise leaving walks all of numba's objects.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin.

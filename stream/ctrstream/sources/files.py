@@ -2,12 +2,12 @@
 
 import hashlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,10 @@ from ctrstream.sources.periods import Periods
 
 _BATCH_EVENTS = 200_000
 _PLACE = np.dtype([("line", "u4"), ("file", "u4")])
-_LOCATED = np.dtype([("event", EVENT), ("place", _PLACE), ("event_id", "i8")])
+_OPAQUE_EVENT = np.dtype((np.void, EVENT.itemsize))  # Copied whole, not field by field.
+_LOCATED = np.dtype([("event", _OPAQUE_EVENT), ("place", _PLACE), ("event_id", "i8")])
+
+Item = TypeVar("Item")
 
 
 @dataclass(kw_only=True)
@@ -46,7 +49,7 @@ class FileSource:
         self._labels: list[dict[str, str]] = []
         self._event_ids = pl.Series([None], dtype=pl.String)
         for number, path in enumerate(paths):
-            for chunk in read_chunks(path, settings):
+            for chunk in _one_ahead(read_chunks(path, settings)):
                 self._add(number, chunk)
         self.ad_ids = pl.Series(list(self._ad_numbers), dtype=pl.String)
         self.require_some(self.size)
@@ -54,10 +57,8 @@ class FileSource:
     def batches(self, most_ads: int = 4096) -> Iterator[FileBatch]:
         """In the order "ad", each holds whole ads and finishes them. Either way, an ad's events are oldest first."""
         prepared = map(self._prepare, self._runs.groups(_BATCH_EVENTS, most_ads))
-        with closing(self._runs), ThreadPoolExecutor(1) as thread:
-            coming = thread.submit(next, prepared, None)
-            while batch := coming.result():
-                coming = thread.submit(next, prepared, None)  # Sorted while the caller works on this one.
+        with closing(self._runs), closing(_one_ahead(prepared)) as batches:
+            for batch in batches:
                 yield batch
                 for number, path in enumerate(self.paths):  # Those that the caller rejected.
                     chosen = batch.places["file"] == number if len(self.paths) > 1 else slice(None)
@@ -69,9 +70,9 @@ class FileSource:
             raise InputError("\n".join([f"There are no usable events in {', '.join(map(str, self.paths))}.", *reasons]))
 
     def _prepare(self, unsorted: Records) -> FileBatch:
-        times, by_ad = unsorted["event"]["time"], self._order == "ad"
-        located = unsorted.take(np.lexsort((times, unsorted["event"]["ad"]) if by_ad else (times,)))
-        events = np.ascontiguousarray(located["event"])
+        events, by_ad = unsorted["event"].view(EVENT), self._order == "ad"
+        located = unsorted.take(np.lexsort((events["time"], events["ad"]) if by_ad else (events["time"],)))
+        events = located["event"].copy().view(EVENT)
         ads, events["ad"] = np.unique(events["ad"], return_inverse=True)
         batch = FileBatch(
             ad_ids=self.ad_ids[ads], events=events, labels=self._labels, finish=by_ad, places=located["place"]
@@ -96,17 +97,28 @@ class FileSource:
         self._labels += labels
 
         located = np.zeros(len(events), _LOCATED)
-        located["event"], located["place"]["line"], located["place"]["file"] = events, chunk.lines, number
+        located["event"] = events.view(_OPAQUE_EVENT)
+        located["place"]["line"], located["place"]["file"] = chunk.lines, number
         if self._order == "time" and events["key"].any():
             located["event_id"] = len(self._event_ids) + np.arange(len(events))
             self._event_ids.append(chunk.frame["event_id"].cast(pl.String))
-        located = located.compress(events["outcome"] == Outcome.ACCEPTED)
-        times = located["event"]["time"]
+        if not (accepted := events["outcome"] == Outcome.ACCEPTED).all():
+            located, events = located.compress(accepted), events.compress(accepted)
+        times = events["time"]
         if self._order == "time":
-            self.periods.see(chunk, located["event"])
-        self._runs.add(located, located["event"]["ad"].astype(np.int64) if self._order == "ad" else times // 60_000)
+            self.periods.see(chunk, events)
+        self._runs.add(located, events["ad"].astype(np.int64) if self._order == "ad" else times // 60_000)
         self.size += len(located)
         self.end = int(times.max(initial=self.end, where=times <= now))
+
+
+def _one_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """Each is made while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
 
 
 def digest_of(path: Path) -> str:
