@@ -19,7 +19,7 @@ from ctronline.numerics.lanes import aligned_zeros
 from ctronline.repeats import SEEN
 from ctronline.state import States
 from ctronline.timestamps import EARLIEST, LATEST
-from ctronline.window import COUNTS, MAX_LAG, NO_BUCKET, WINDOW, seed_of
+from ctronline.window import COUNTS, MAX_LAG, MOST_UNABSORBED, NO_BUCKET, WINDOW, seed_of
 
 FORMAT_VERSION = 1
 TOO_NEW = "is from a newer ctronline. Upgrade this one."
@@ -36,7 +36,7 @@ _HEADER = np.dtype(
         ("calendar", "<u8"),  # A digest of its name and time zone.
         ("cloud_checksum", "<u4"),
         ("notes_bytes", "<u4"),
-        ("settled_events", "<i8"),
+        ("absorbed_events", "<i8"),
         ("first_open", "<i4"),
         ("backfilled", "<i4"),
         ("size", "<i4"),
@@ -44,17 +44,17 @@ _HEADER = np.dtype(
         ("filling", "?"),
     ]
 )
-_FROM_WINDOW = ("settled_events", "first_open", "backfilled", "size", "seen_size", "filling")
+_FROM_WINDOW = ("absorbed_events", "first_open", "backfilled", "size", "seen_size", "filling")
 _CHECKSUM = struct.Struct("<I")
 _decode_notes = msgspec.msgpack.Decoder(Notes).decode
 _NO_NOTES = Notes()
 
 
 class StoredState(NamedTuple):
-    """One ad. The parts are separate because the large one changes only when a bucket settles."""
+    """One ad. The parts are separate because the large one changes only when it absorbs settled buckets."""
 
     window: bytes  # The header, COUNTS, SEEN and notes.
-    cloud: bytes  # The MONITOR and the engine's cloud. Empty until a bucket has settled.
+    cloud: bytes  # The MONITOR and the engine's cloud. Empty until it has absorbed a bucket.
 
     @classmethod
     def split(cls, joined: bytes) -> "StoredState":
@@ -73,10 +73,9 @@ class StateCodec:
 
     def new(self, ad_ids: Sequence[str], capacity: int = 0) -> States:
         ads, windows = len(ad_ids), np.zeros(len(ad_ids), WINDOW)
-        windows["first_open"] = windows["backfilled"] = NO_BUCKET
-        if self._engine.is_random:
-            windows["seed"] = list(map(seed_of, ad_ids))
-        counts = np.zeros((ads, max(capacity, self._lag + 1)), COUNTS)
+        windows["first_open"] = windows["first_unsmoothed"] = windows["backfilled"] = NO_BUCKET
+        windows["seed"] = list(map(seed_of, ad_ids))
+        counts = np.zeros((ads, max(capacity, self._lag + 1 + MOST_UNABSORBED)), COUNTS)
         return States(windows, counts, aligned_zeros(ads, self._engine.cloud_size), np.zeros(ads, MONITOR))
 
     def decode(self, ad_ids: Sequence[str], stored: Sequence[StoredState | None]) -> States:
@@ -101,6 +100,7 @@ class StateCodec:
         states = self.new(ad_ids, int(headers["size"].max(initial=0)))
         for name in _FROM_WINDOW:
             states.windows[name][ads] = headers[name]
+        states.windows["first_unsmoothed"] = states.windows["first_open"]
         states.windows["calendar"][ads] = (headers["calendar"][:, None] == self._calendars).argmax(axis=1)
         states.windows["seen_start"][ads] = np.cumsum(headers["seen_size"]) - headers["seen_size"]
         senseless = list[int]()
@@ -138,8 +138,8 @@ class StateCodec:
         windows, headers = states.windows.take(ads), np.zeros(len(ads), _HEADER)
         counts, monitors, clouds = _rows(states.counts), _rows(states.monitors), _rows(states.clouds)
         cloud_parts = [
-            b"".join((monitors.read(ad), clouds.read(ad))) if settled else b""
-            for ad, settled in zip(ads, windows["settled_events"].tolist(), strict=True)
+            b"".join((monitors.read(ad), clouds.read(ad))) if absorbed else b""
+            for ad, absorbed in zip(ads, windows["absorbed_events"].tolist(), strict=True)
         ]
         notes = [
             b"" if (each := states.notes.get(ad, _NO_NOTES)) == _NO_NOTES else msgspec.msgpack.encode(each)
@@ -147,6 +147,7 @@ class StateCodec:
         ]
         for name in _FROM_WINDOW:
             headers[name] = windows[name]
+        headers["first_open"] = windows["first_unsmoothed"]  # A smaller lag may have left rows that are still owed.
         headers[["magic", "version", "engine", "interval"]] = (
             _MAGIC,
             FORMAT_VERSION,
@@ -186,10 +187,10 @@ class StateCodec:
             ).all(axis=1),
             "is damaged: its sizes do not add up.": (_window_bytes(headers) != window_bytes)
             | (headers["size"] < 1)
-            | (headers["size"] > MAX_LAG + 1)
+            | (headers["size"] > MAX_LAG + 1 + MOST_UNABSORBED)
             | (headers["seen_size"] < 0)
             | (wrong_cloud & (headers["fingerprint"] == self._fingerprint))
-            | ((cloud_bytes > 0) != (headers["settled_events"] > 0)),
+            | ((cloud_bytes > 0) != (headers["absorbed_events"] > 0)),
         }
         return {int(place): reason for reason, failed in reversed(tests.items()) for place in np.flatnonzero(failed)}
 
@@ -201,13 +202,14 @@ def _find_senseless(states: States, bucket_milliseconds: int) -> list[int]:
         return []
     buckets = counts["bucket"].astype(np.int64)
     before = np.where(monitors["observed"] > 0, monitors["bucket"], NO_BUCKET)
-    wrong = (np.diff(buckets, prepend=before[:, None]) <= 0) | (buckets < windows["first_open"][:, None])
+    wrong = np.diff(buckets, prepend=before[:, None]) <= 0
+    wrong |= buckets + MOST_UNABSORBED < windows["first_open"][:, None]
     wrong |= (buckets < EARLIEST // bucket_milliseconds - 24) | (buckets > LATEST // bucket_milliseconds + 24)
-    wrong |= buckets - buckets[:, :1] > MAX_LAG
+    wrong |= buckets - buckets[:, :1] > MAX_LAG + MOST_UNABSORBED
     for name in ("impressions", "clicks"):
         wrong |= (counts[name] > MAX_COUNT) | (counts[name] < -MAX_COUNT)
     used = np.arange(counts.shape[1]) < windows["size"][:, None]
-    return np.flatnonzero((wrong & used).any(axis=1) | (windows["settled_events"] >> 60 != 0)).tolist()
+    return np.flatnonzero((wrong & used).any(axis=1) | (windows["absorbed_events"] >> 60 != 0)).tolist()
 
 
 class _Rows(NamedTuple):

@@ -31,9 +31,9 @@ def forecast_states(estimator: Estimator, ad_ids: pl.Series, states: States, hor
     plan = Plan(past.walks.copy(), np.insert(past.steps, np.repeat(past.walks["stop"], horizon), future))
     added = np.arange(len(plan.walks)) * horizon
     plan.walks["stop"] += added + horizon
-    for name in ("start", "settled"):
+    for name in ("start", "absorbed"):
         plan.walks[name] += added
-    plan.walks["smoothed"] = plan.walks["start"]
+    plan.walks["unsmoothed"] = plan.walks["smoothed"] = plan.walks["start"]
     out = allocate(estimator.engine, plan)
     estimator.engine.walk(states.clouds, plan, 0, out)
     rows = Advance(future, out.rates, states.windows["calendar"][future["ad"]], out.states, out.outlooks, 0)

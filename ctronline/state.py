@@ -27,4 +27,4 @@ class States:
         return self.counts[ad, : self.windows["size"][ad]]
 
     def accepted_events(self, ad: int) -> int:
-        return int(self.windows["settled_events"][ad]) + int(self.window_counts(ad)["events"].sum())
+        return int(self.windows["absorbed_events"][ad]) + int(self.window_counts(ad)["events"].sum())

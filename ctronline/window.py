@@ -3,6 +3,9 @@
 An ad's state is its cloud as it stood before the window, plus these counts. Events only change counts. `plan_walks`
 applies them and writes down the *walks* that an engine must then take from the stored cloud through the buckets.
 That one mechanism gives smoothing, late events and restatements, and makes estimates a function of the counts alone.
+
+Storing a cloud costs more than a few steps do, so it *absorbs* settled buckets four at a time. Their counts stay until
+then.
 """
 
 import zlib
@@ -17,14 +20,17 @@ from ctronline.events import MAX_COUNT, Outcome, Records
 from ctronline.repeats import Memory
 
 MAX_LAG = 2000
+MOST_UNABSORBED = 3  # Settled buckets.
 INCOMPLETE, COMPLETE, SMOOTHED_EARLY, SETTLED = range(4)  # A row's revision, modulo 4.
+_TURNS = MOST_UNABSORBED + 1  # Ads take turns, so that Redis gets as many clouds in each bucket.
 _NEVER = 2**31 - 1
 NO_BUCKET = -_NEVER
 
 WINDOW = np.dtype(
     [
-        ("settled_events", "i8"),  # Accepted events in buckets that have left the window.
+        ("absorbed_events", "i8"),  # Accepted events in buckets that the cloud has absorbed.
         ("first_open", "i4"),  # Earlier buckets have settled.
+        ("first_unsmoothed", "i4"),  # Earlier buckets' last rows have gone out. It is what is stored as `first_open`.
         ("size", "i4"),  # How many COUNTS the ad has. Zero until its first accepted event.
         ("backfilled", "i4"),  # History files gave the totals up to this bucket.
         ("seen_start", "i4"),
@@ -58,8 +64,8 @@ STEP = np.dtype(
     align=True,
 )
 
-# Steps [start, stop) of one ad. The cloud is saved after those before `settled`; those before `smoothed` are smoothed.
-_POSITIONS = ("start", "settled", "smoothed", "stop")
+# Steps [start, stop) of one ad. The cloud is saved after those before `absorbed`. [unsmoothed, smoothed) are smoothed.
+_POSITIONS = ("start", "absorbed", "unsmoothed", "smoothed", "stop")
 WALK = np.dtype([(name, "i8") for name in ("ad", "seed", "rest_day", *_POSITIONS)], align=True)
 
 
@@ -70,7 +76,7 @@ class Plan(NamedTuple):
     steps: Records
 
     def only(self, chosen: Any) -> "Plan":
-        """These walks as ads 0, 1, ..., with nothing to settle or smooth."""
+        """These walks as ads 0, 1, ..., with nothing to absorb or smooth."""
         walks = self.walks[chosen]
         lengths = walks["stop"] - walks["start"]
         starts = np.cumsum(lengths) - lengths
@@ -80,7 +86,7 @@ class Plan(NamedTuple):
             starts + lengths,
             np.repeat(np.arange(len(walks)), lengths),
         )
-        walks["start"] = walks["settled"] = walks["smoothed"] = starts
+        walks["start"] = walks["absorbed"] = walks["unsmoothed"] = walks["smoothed"] = starts
         return Plan(walks, steps)
 
     def reporting(self, chosen: Any) -> "Plan":
@@ -103,7 +109,7 @@ class Plan(NamedTuple):
 
 
 def seed_of(ad_id: str) -> int:
-    """63 bits that stand for an ad where an engine needs its random numbers or its own settings."""
+    """63 bits that stand for an ad: its random numbers, its own settings, and its turn to store its cloud."""
     encoded = ad_id.encode()
     return crc32c(encoded) << 31 ^ zlib.crc32(encoded)
 
@@ -111,7 +117,7 @@ def seed_of(ad_id: str) -> int:
 def plan_walks(windows: Records, counts: Records, events: Records, memory: Memory, lag: int, finish: bool) -> Plan:
     """Apply events to their ads' windows as if one at a time, and mark those that cannot be accepted.
 
-    windows: WINDOW (ads,). counts: COUNTS (ads, more than `lag`). events: EVENT, with their buckets filled in.
+    windows: WINDOW (ads,). counts: COUNTS (ads, more than `lag` + MOST_UNABSORBED). events: EVENT, with buckets.
     With `finish`, every row still in a window is reported too, smoothed with the buckets there are.
     """
     order = np.argsort(events["ad"], kind="stable")
@@ -153,8 +159,7 @@ def _plan(
                 continue
             if event.total_of and _has_total(window, counts, event):
                 event.outcome = Outcome.DUPLICATE.value
-                # Its id is worth saving, but not a window that a smaller lag has left half settled.
-                window.changed |= event.key != 0 and counts[0].bucket >= window.first_open
+                window.changed |= event.key != 0  # Its id is worth saving.
             else:
                 if _would_alter_settled_row(window, counts, event.bucket, lag):
                     walks = _write_walk(plan, walks, ad, window, counts, _NEVER, False)
@@ -219,7 +224,7 @@ def _would_alter_settled_row(window: Any, counts: Records, bucket: int, lag: int
     last_settled = window.size - 1
     while counts[last_settled].bucket >= window.first_open:
         last_settled -= 1
-    return bool(bucket <= counts[last_settled].bucket + lag)
+    return bool(max(window.first_unsmoothed, bucket - lag) <= counts[last_settled].bucket)
 
 
 @inline
@@ -260,9 +265,10 @@ def _insert(window: Any, counts: Records, place: int, bucket: int) -> None:
 
 @subroutine
 def _write_walk(plan: Plan, walks: int, ad: int, window: Any, counts: Records, first_stale: int, finish: bool) -> int:
-    """Add a walk through all of `counts`, and drop the settled ones. Returns the new number of walks."""
+    """Add a walk through all of `counts`, and drop those that it absorbs. Returns the new number of walks."""
     start = plan.walks[walks - 1].stop if walks else 0
-    events, settled = window.settled_events, 0
+    first_kept = window.first_open - (window.first_open + window.seed % _TURNS) % _TURNS
+    events, absorbed, settled_before, settled = window.absorbed_events, 0, 0, 0
     for index in range(window.size):
         total, step = counts[index], plan.steps[start + index]
         events += total.events
@@ -270,19 +276,26 @@ def _write_walk(plan: Plan, walks: int, ad: int, window: Any, counts: Records, f
         step.impressions, step.clicks = max(total.impressions, 0), max(total.clicks, 0)
         step.complete = index < window.size - 1 or not window.filling
         if total.bucket < window.first_open:
-            status, settled, window.settled_events = SETTLED, index + 1, events
+            status, settled = SETTLED, index + 1
         else:
             status = SMOOTHED_EARLY if finish else COMPLETE if step.complete else INCOMPLETE
+        if total.bucket < first_kept:
+            absorbed, window.absorbed_events = index + 1, events
+        if total.bucket < window.first_unsmoothed:
+            settled_before = index + 1
         step.revision = 4 * events + status
-        step.report = status >= SMOOTHED_EARLY or total.bucket >= first_stale
+        step.report = index >= settled_before and (status >= SMOOTHED_EARLY or total.bucket >= first_stale)
         step.latest = step.report and index == window.size - 1 - window.filling
         step.growing = index == window.size - 1 and max(total.events, counts[max(index - 1, 0)].events) > 1
 
     walk = plan.walks[walks]
-    walk.ad, walk.start, walk.settled, walk.stop = ad, start, start + settled, start + window.size
-    walk.seed, walk.smoothed = window.seed, walk.stop if finish else walk.settled
-    if settled:
-        window.size -= settled
+    walk.ad, walk.seed, walk.start, walk.stop = ad, window.seed, start, start + window.size
+    walk.absorbed, walk.unsmoothed = start + absorbed, start + settled_before
+    walk.smoothed = walk.stop if finish else start + settled
+    window.changed |= settled > settled_before
+    window.first_unsmoothed = window.first_open
+    if absorbed:
+        window.size -= absorbed
         window.changed = window.cloud_changed = True
-        _copy(counts, settled, counts, window.size)
+        _copy(counts, absorbed, counts, window.size)
     return walks + 1

@@ -19,7 +19,7 @@ MONITOR = np.dtype([("watch", WATCH), ("case", CASE), ("bucket", "<i4"), ("obser
 
 
 def monitor_walks(monitors: Records, plan: Plan, walked: Walked, rules: Rules, per_day: int) -> Records:
-    """Fill in the drop probabilities, and move `monitors` (ads,) past the steps that settled.
+    """Fill in the drop probabilities, and move `monitors` (ads,) past the steps that are absorbed.
 
     Returns FINDING records in order: each incident as it opened, and as it ended or now stands.
     """
@@ -47,7 +47,7 @@ def _monitor(
                 known = monitor.observed > 1
                 walked.rates[row, DROP] = watch.drop_probability(monitor.watch, step.bucket, per_day) if known else 0.0
                 row += 1
-            if index + 1 == walk.settled:
+            if index + 1 == walk.absorbed:
                 monitors[walk.ad], found_settled = scratch[0], found
         if number + 1 < len(plan.walks) and plan.walks[number + 1].ad == walk.ad:
             found = found_settled  # The next walk goes over the rest again.

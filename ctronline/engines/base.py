@@ -65,7 +65,6 @@ class Engine(Protocol):
     fingerprint: bytes  # Eight bytes that change with any setting that gives a cloud its meaning.
     cloud_size: int  # How many float32 values an ad's cloud takes. A cloud of zeros has seen nothing.
     state_size: int
-    is_random: bool  # Whether it needs each walk's seed.
 
     def walk(self, clouds: Floats, plan: Plan, lag: int, out: Walked) -> int:
         """Take the plan's walks, and move `clouds` (ads, cloud_size) past the steps that settled.

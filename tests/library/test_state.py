@@ -93,9 +93,24 @@ def test_a_changed_lag_loses_no_row_and_reopens_none(lag):
     tracker, day = Tracker(state=STATE, lag=lag), START + timedelta(40)
     with pytest.raises(InputError, match="settled"):
         tracker.update(START + timedelta(10), 1, 1)
+    tracker = Tracker(state=tracker.to_bytes(), lag=lag)
     rows = {row.bucket: row for row in tracker.update(day, 50_000, 1000) + tracker.window()}
     assert sorted(rows) == [START + timedelta(each) for each in range(11, 41)]
     assert rows[day].ctr == tracked().update(day, 50_000, 1000)[-1].ctr
+
+
+def test_a_cloud_changes_every_fourth_bucket_and_ads_take_turns():
+    turns = set()
+    for ad_id in map(str, range(20)):
+        tracker, clouds = tracked(ad_id=ad_id), []
+        for day in range(40, 49):
+            settled = [row.bucket for row in tracker.update(START + timedelta(day), 900, 9) if row.smoothed_ctr]
+            assert settled == [START + timedelta(day - 29)]
+            clouds.append(StoredState.split(tracker.to_bytes()).cloud)
+        first, second = (place for place in range(8) if clouds[place] != clouds[place + 1])
+        assert second == first + 4
+        turns.add(first)
+    assert turns == {0, 1, 2, 3}
 
 
 def test_a_cloud_carries_over_to_other_particles():

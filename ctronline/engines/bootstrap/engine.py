@@ -16,7 +16,6 @@ from ctronline.window import Plan, seed_of
 
 class BootstrapEngine:
     name = "bootstrap"
-    is_random = True
     state_size = STATES
 
     def __init__(self, model: BootstrapModel) -> None:

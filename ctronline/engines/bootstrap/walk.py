@@ -44,7 +44,7 @@ def take_walks(
         cloud = Particles(
             as_rows(header) + 1, as_rows(scratch.spare), scratch.vectors[0], scratch.vectors[1], blocks, walk.seed
         )
-        waiting, first_row = walk.start, row - walk.start
+        waiting, first_row = walk.unsmoothed, row - walk.unsmoothed
         for index in range(walk.start, walk.stop):
             step, ancestors = steps[index], past.ancestors[index % (lag + 1)]
             while waiting < min(index, walk.smoothed) and steps[waiting].bucket + lag < step.bucket:
@@ -72,7 +72,7 @@ def take_walks(
                 write_band(rates, CTR, *signal_moments(cloud, days_ago, 0, past.signals[index % (lag + 1)]))
                 _report(cloud, sigmas[number], step, weekday, scratch.spare, out, row)
                 row += 1
-            if index + 1 == walk.settled:
+            if index + 1 == walk.absorbed:
                 copy_rows(as_rows(header), as_rows(clouds[walk.ad]), rows)
         for index in range(waiting, walk.smoothed):
             write_band(out.rates[first_row + index], SMOOTHED, *summaries.smoothed_moments(past, index, walk.stop - 1))

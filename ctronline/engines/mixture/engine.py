@@ -15,7 +15,6 @@ from ctronline.window import Plan
 
 class MixtureEngine:
     name = "mixture"
-    is_random = False
 
     def __init__(self, model: MixtureModel) -> None:
         self.interval, self.fingerprint, self._tables = model.interval, model.fingerprint(), lay_out(model)

@@ -62,8 +62,8 @@ def take_walks(
     for walk in plan.walks:
         stored = as_rows(clouds[walk.ad])
         copy_rows(stored if clouds[walk.ad, STARTED] else walker.prior.rows, cloud.rows, size)
-        waiting = walk.start  # The oldest step that is still being smoothed.
-        first_row = row - walk.start  # Smoothed steps come first, and all are reported.
+        waiting = walk.unsmoothed  # The oldest step that is still being smoothed.
+        first_row = row - walk.unsmoothed  # Smoothed steps are the first to be reported, and all are.
         for index in range(walk.start, walk.stop):
             step = steps[index]
             while waiting < min(index, walk.smoothed) and steps[waiting].bucket + lag < step.bucket:
@@ -87,7 +87,7 @@ def take_walks(
                     row,
                 )
                 row += 1
-            if index + 1 == walk.settled:
+            if index + 1 == walk.absorbed:
                 copy_rows(cloud.rows, stored, size)
         for index in range(waiting, walk.smoothed):
             _write_smoothed(walker, lag, index, first_row + index)

@@ -96,7 +96,7 @@ class Backfill(RedisStore[FileBatch]):
 
         states = self._codec.new(batch.ad_ids.to_list())
         for ad in np.flatnonzero(chosen).tolist():
-            states.windows["settled_events"][ad] = live.accepted_events(ad)  # So that revisions keep rising.
+            states.windows["absorbed_events"][ad] = live.accepted_events(ad)  # So that revisions keep rising.
             states.notes[ad] = live.notes[ad]
             states.notes[ad].history = self._options.digest
         self._known = {(ad, incident.onset) for ad, notes in states.notes.items() for incident in notes.incidents}
@@ -124,7 +124,7 @@ class Backfill(RedisStore[FileBatch]):
             return "built"
         if live.notes[ad].history == self._options.digest:
             return "done before"
-        if live.monitors["observed"][ad]:  # Some buckets have settled, and their counts are gone.
+        if live.monitors["observed"][ad]:  # The cloud has absorbed some buckets, and their counts are gone.
             if not self._options.rebuild:
                 return "live"
             if live.monitors["bucket"][ad] > self._through[ad]:

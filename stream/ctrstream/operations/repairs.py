@@ -49,6 +49,7 @@ def describe_ad(view: RedisView, estimator: Estimator, ad_id: str) -> dict[str, 
                 "events": events,
             }
             for impressions, clicks, events, bucket in states.window_counts(0).tolist()
+            if bucket >= window["first_open"]
         ],
         "incidents": [report(estimator, ad_id, states, 0, incident) for incident in notes.incidents],
         "row": row and msgspec.json.decode(row),
