@@ -5,6 +5,7 @@ import math
 import re
 import urllib.parse
 import urllib.request
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -73,13 +74,14 @@ def test_the_dashboard_and_the_rules_find_their_data(deploy, tmp_path):
             for target in panel["targets"]:
                 query = target["expr"].replace("$service", service).replace("$__rate_interval", "2m")
                 legend = target.get("legendFormat", "")
-                wait_for(lambda: has_data(prometheus, query, legend), f"data for {query}", 30)  # noqa: B023
+                wait_for(partial(has_data, prometheus, query, legend), f"data for {query}", 30)
 
         for rule in rules():
             selectors = re.findall(r"\b(?:up|(?:service:)?ctronline_[\w:]+|process_\w+)\b(?:{.*?})?", rule["expr"])
             assert selectors, rule
             for selector in selectors:
-                assert has_data(prometheus, selector.replace('interval="hour"', 'interval="day"')), selector
+                daily = selector.replace('interval="hour"', 'interval="day"')
+                wait_for(partial(has_data, prometheus, daily), f"data for {daily}", 70)  # A recording rule runs later.
         loaded = [rule for group in ask(prometheus, "rules")["groups"] for rule in group["rules"]]
         assert [rule["health"] for rule in loaded] == ["ok"] * len(rules())
         assert has_data(prometheus, f'ALERTS{{alertname="CtrWorkerDown", instance="127.0.0.1:{ports[1]}"}}')
