@@ -208,6 +208,8 @@ def _delays(deployment: Any, messages: Messages, rate: float) -> list[float]:
     reader.poll(2)
     producer = deployment.producer(**{"partitioner": "murmur2", "linger.ms": 1})
     producer.list_topics(settings.topic("events"))
+    producer.produce(settings.topic("rejected"), b"")  # A new producer may wait half a second for its id.
+    producer.flush()
 
     def send() -> None:
         started = time.perf_counter()

@@ -1,7 +1,9 @@
 """Changed settings, backfills and operators' commands, on real servers."""
 
 import json
+from contextlib import closing
 from datetime import date, timedelta
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -9,7 +11,9 @@ from redis import Redis
 
 import ctronline
 from ctronline import Fleet, simulate
+from ctrstream.alerts import outbox
 from ctrstream.files.writing import write_table
+from ctrstream.stores.opening import open_redis
 from tests.deployment import wait_for
 from tests.workloads import LAG, assert_undisturbed, message, untidy_messages
 
@@ -204,3 +208,19 @@ def test_a_published_event_is_replayed_after_later_ones_were_counted(deploy, red
     assert deployment.command("replay").startswith("3 sent")
     deployment.wait_until_read()
     assert len(deployment.rows()) == 4
+
+
+def test_a_backfills_announcements_go_out_in_bounded_parts(deploy, tmp_path, monkeypatch):
+    deployment = deploy()
+    broken = pl.DataFrame({"ad_id": list(map(str, range(60)))}).join(DAYS[:20].to_frame(), how="cross")
+    broken = broken.with_columns(impressions=50_000, clicks=1000 * (pl.col("timestamp") < DAYS[19]))
+    deployment.command("backfill", saved(tmp_path / "history.csv", broken))
+    monkeypatch.setattr(outbox, "_ENOUGH_AT_ONCE", 10)
+    with open_redis(deployment.settings) as (redis, keys), closing(deployment.broker.producer()) as producer:
+        watched = Mock(wraps=producer)
+        waiting = outbox.Outbox(redis, keys, watched, deployment.settings.topic("alerts"))
+        assert waiting.send(range(keys.groups), range(3)) == ["open"] * 60
+        assert waiting.send(range(keys.groups), range(3)) == []
+    assert max(len(call.args[2]) for call in watched.send.call_args_list) <= 30
+    announced = deployment.broker.read_all(deployment.settings.topic("alerts"))
+    assert sorted(int(json.loads(each.value)["ad_id"]) for each in announced) == list(range(60))

@@ -4,7 +4,8 @@ Rows can go out before the save because a replay gives them again. An incident t
 not give again would stay open for ever.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import islice
 
 from ctronline.drops.reports import IncidentReport
 from ctrstream.brokers.base import Producer
@@ -12,14 +13,27 @@ from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
 from ctrstream.stores.view import decode_report
 
+_ENOUGH_AT_ONCE = 5000  # A backfill may leave more than a worker should hold.
+
 
 class Outbox:
     def __init__(self, redis: Connection, keys: Keys, producer: Producer, topic: str) -> None:
         self._redis, self._keys, self._producer, self._topic = redis, keys, producer, topic
 
-    def send(self, groups: Iterable[int], partitions: Iterable[int]) -> list[str]:
-        """Returns the statuses that were announced."""
-        keys = [self._keys.of_partition(group, "outbox", partition) for partition in partitions for group in groups]
+    def send(self, groups: Sequence[int], partitions: Sequence[int]) -> list[str]:
+        """Returns the statuses that were announced. A group's go together, which keeps each ad's in order."""
+        boxes = [[self._keys.of_partition(group, "outbox", partition) for partition in partitions] for group in groups]
+        sizes = iter(self._redis.send(("HLEN", key) for keys in boxes for key in keys))
+        statuses, chosen, waiting = list[str](), list[bytes](), 0
+        for keys in boxes:
+            if size := sum(islice(sizes, len(keys))):
+                chosen, waiting = chosen + keys, waiting + size
+            if waiting >= _ENOUGH_AT_ONCE:
+                statuses += self._empty(chosen)
+                chosen, waiting = [], 0
+        return statuses + self._empty(chosen)
+
+    def _empty(self, keys: list[bytes]) -> list[str]:
         replies = self._redis.send(("HGETALL", key) for key in keys)
         waiting = {key: found for key, found in zip(keys, replies, strict=True) if found}
         if not waiting:
