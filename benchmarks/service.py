@@ -239,9 +239,8 @@ def two_workers(run: Run) -> Iterator[Figure]:
 
 
 def worker_scale(run: Run) -> Iterator[Figure]:
-    cases = [("day", ads, "confluent") for ads in (10_000, 100_000, 1_000_000)] + [
-        ("hour", 20_000, each) for each in CLIENTS
-    ]
+    cases = [("day", ads, "confluent") for ads in (10_000, 100_000)]
+    cases += [(interval, ads, each) for interval, ads in (("day", 1_000_000), ("hour", 20_000)) for each in CLIENTS]
     with servers(run) as bench:
         for interval, ads, client in cases:
             with bench.deploy(interval=interval, kafka_client=client) as deployment:

@@ -236,7 +236,7 @@ class _Consumer:
         self._client.close(autocommit=False, timeout_ms=_CLOSE_MS)
 
 
-@lru_cache(maxsize=1 << 18)
+@lru_cache(maxsize=1 << 17)
 def _key_hash(key: bytes) -> int:
     """Cached, because the client hashes in pure Python."""
     return int(murmur2(key)) & 0x7FFFFFFF
