@@ -76,9 +76,11 @@ def test_restored_from_an_older_snapshot_then_emptied(deploy, shards, messages, 
         time.sleep(3 * busy)
     assert_undisturbed(deployment, messages if busy else messages[:700])
     client_of(shard).flushall()
-    assert_undisturbed(deployment, messages if busy else messages[:700])
+    expected = assert_undisturbed(deployment, messages if busy else messages[:700]).store
     with FeatureClient(shards[0].url, deployment.settings.prefix) as features, deployment.view() as view:
-        assert all(features.get_many(view.ad_ids()))
+        outlooks = expected.feed("outlook", ad_ids := expected.ad_ids())  # None where no bucket is complete yet.
+        assert view.feed("outlook", ad_ids) == outlooks
+        assert list(map(bool, features.get_many(ad_ids))) == list(map(bool, outlooks))
 
 
 def test_an_incident_that_redis_forgot_is_still_withdrawn(deploy, servers, tmp_path):
