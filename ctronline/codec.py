@@ -37,14 +37,14 @@ _HEADER = np.dtype(
         ("cloud_checksum", "<u4"),
         ("notes_bytes", "<u4"),
         ("absorbed_events", "<i8"),
-        ("first_open", "<i4"),
+        ("first_unsmoothed", "<i4"),
         ("backfilled", "<i4"),
         ("size", "<i4"),
         ("seen_size", "<i4"),
         ("filling", "?"),
     ]
 )
-_FROM_WINDOW = ("absorbed_events", "first_open", "backfilled", "size", "seen_size", "filling")
+_FROM_WINDOW = ("absorbed_events", "first_unsmoothed", "backfilled", "size", "seen_size", "filling")
 _CHECKSUM = struct.Struct("<I")
 _decode_notes = msgspec.msgpack.Decoder(Notes).decode
 _NO_NOTES = Notes()
@@ -100,7 +100,7 @@ class StateCodec:
         states = self.new(ad_ids, int(headers["size"].max(initial=0)))
         for name in _FROM_WINDOW:
             states.windows[name][ads] = headers[name]
-        states.windows["first_unsmoothed"] = states.windows["first_open"]
+        states.windows["first_open"] = states.windows["first_unsmoothed"]
         states.windows["calendar"][ads] = (headers["calendar"][:, None] == self._calendars).argmax(axis=1)
         states.windows["seen_start"][ads] = np.cumsum(headers["seen_size"]) - headers["seen_size"]
         senseless = list[int]()
@@ -147,7 +147,6 @@ class StateCodec:
         ]
         for name in _FROM_WINDOW:
             headers[name] = windows[name]
-        headers["first_open"] = windows["first_unsmoothed"]  # A smaller lag may have left rows that are still owed.
         headers[["magic", "version", "engine", "interval"]] = (
             _MAGIC,
             FORMAT_VERSION,

@@ -29,8 +29,8 @@ NO_BUCKET = -_NEVER
 WINDOW = np.dtype(
     [
         ("absorbed_events", "i8"),  # Accepted events in buckets that the cloud has absorbed.
-        ("first_open", "i4"),  # Earlier buckets have settled.
-        ("first_unsmoothed", "i4"),  # Earlier buckets' last rows have gone out. It is what is stored as `first_open`.
+        ("first_open", "i4"),  # Earlier buckets have settled. Not stored: a smaller lag may leave their rows owed.
+        ("first_unsmoothed", "i4"),  # Earlier buckets' last rows have gone out.
         ("size", "i4"),  # How many COUNTS the ad has. Zero until its first accepted event.
         ("backfilled", "i4"),  # History files gave the totals up to this bucket.
         ("seen_start", "i4"),
