@@ -67,7 +67,7 @@ class Engine(Protocol):
     state_size: int
 
     def walk(self, clouds: Floats, plan: Plan, lag: int, out: Walked) -> int:
-        """Take the plan's walks, and move `clouds` (ads, cloud_size) past the steps that settled.
+        """Take the plan's walks, and move `clouds` (ads, cloud_size) past the steps that are absorbed.
 
         Returns how many reported steps left a cloud collapsed, so that its limits cannot be trusted.
         """

@@ -9,7 +9,7 @@ from ctronline.engines.mixture.bands import write_bands, write_forecasts
 from ctronline.engines.mixture.cloud import BUCKET, STARTED, SURPRISE, Cloud, view_cloud
 from ctronline.engines.mixture.design import LEVEL
 from ctronline.engines.mixture.motion import motion_over, predict
-from ctronline.engines.mixture.queues import QUEUE_ROWS, enqueue, view_queue
+from ctronline.engines.mixture.queues import QUEUE_ROWS, Queue, enqueue, view_queue
 from ctronline.engines.mixture.smoothing import (
     News,
     Signals,
@@ -42,9 +42,8 @@ class Walker(NamedTuple):
     link: Rows  # With room for a whole signal.
     response: Rows
     ring: Rows
-    bands: Rows  # Two queues.
-    forecasts: Rows
-    rates: Scalars
+    bands: Queue
+    forecasts: Queue
 
 
 def scratch_rows(tables: Tables, lag: int) -> int:
@@ -91,7 +90,7 @@ def take_walks(
                 copy_rows(cloud.rows, stored, size)
         for index in range(waiting, walk.smoothed):
             _write_smoothed(walker, lag, index, first_row + index)
-    _write_bands(walker)
+    write_bands(walker.bands)
     _write_forecasts(walker)
 
 
@@ -100,32 +99,27 @@ def _make_walker(tables: Tables, scratch: Floats, rates: Floats) -> Walker:
     states, size, rows = tables.regressors.shape[1], len(tables.prior), as_rows(scratch) + 2 * QUEUE_ROWS
     prior, link = view_cloud(as_rows(tables.prior), states), rows + 2 * size
     cloud, ahead = view_cloud(rows, states), view_cloud(rows + size, states)
-    response, ring, bands = link + (states + 2), link + 2 * (states + 2), as_rows(scratch)
-    return Walker(tables, prior, cloud, ahead, link, response, ring, bands, bands + QUEUE_ROWS, as_scalars(rates))
+    bands = view_queue(as_rows(scratch), as_scalars(rates))
+    forecasts = view_queue(as_rows(scratch) + QUEUE_ROWS, as_scalars(rates))
+    return Walker(tables, prior, cloud, ahead, link, link + (states + 2), link + 2 * (states + 2), bands, forecasts)
 
 
 @inline
 def _queue_band(walker: Walker, row: int, column: int, weight: Lanes, logit: Gaussian) -> None:
-    if enqueue(view_queue(walker.bands, walker.rates), row * _COLUMNS + column, weight, logit, 0):
-        _write_bands(walker)
+    if enqueue(walker.bands, row * _COLUMNS + column, weight, logit, 0):
+        write_bands(walker.bands)
 
 
 @inline
 def _queue_forecast(walker: Walker, row: int, column: int, weight: Lanes, logit: Forecast, impressions: int) -> None:
-    queue, place = view_queue(walker.forecasts, walker.rates), row * _COLUMNS + column
-    if enqueue(queue, place, weight, Gaussian(logit.mean, logit.variance), impressions):
+    if enqueue(walker.forecasts, row * _COLUMNS + column, weight, Gaussian(logit.mean, logit.variance), impressions):
         _write_forecasts(walker)
 
 
 @inline
-def _write_bands(walker: Walker) -> None:
-    write_bands(view_queue(walker.bands, walker.rates))
-
-
-@inline
 def _write_forecasts(walker: Walker) -> None:
-    settings, queue = walker.tables.settings, view_queue(walker.forecasts, walker.rates)
-    write_forecasts(queue, as_scalars(settings[SHOCK_RATE]), as_scalars(settings[SHOCK_VARIANCE]))
+    settings = walker.tables.settings
+    write_forecasts(walker.forecasts, as_scalars(settings[SHOCK_RATE]), as_scalars(settings[SHOCK_VARIANCE]))
 
 
 @inline
