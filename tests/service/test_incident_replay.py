@@ -40,10 +40,10 @@ def test_random_batches_and_rollbacks(seed):
     settings, chance, messages = load_settings({"lag": LAG}), random.Random(seed), untidy_messages(seed)
     estimator = make_estimator(settings)
     store, source, topic = RecallingStore(estimator), TopicSource(None, settings, estimator), []
-    snapshots, position, rollbacks = [(0, {})], 0, 8
+    polled, snapshots, position, rollbacks = as_polled(messages), [(0, {})], 0, 8
     while position < len(messages):
         stop = min(position + chance.choice([5, 30, 30, 150]), len(messages))
-        batch = source.decode(as_polled(messages)[position:stop])
+        batch = source.decode(polled[position:stop])
         update = Pipeline(estimator, store, NoSink()).process(batch)
         topic += [Message(0, 0, 0, msgspec.json.encode(report)) for _, report in update.announcements]
         snapshots.append((stop, copy.copy(store._states)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -19,7 +20,9 @@ class Message(NamedTuple):
 class Messages:
     """As columns, since a tuple for each message would cost as much as decoding it."""
 
-    places: NDArray[np.int64]  # (3, messages): partitions, offsets and timestamps.
+    partitions: NDArray[np.int64]
+    offsets: NDArray[np.int64]
+    timestamps: NDArray[np.int64]
     values: list[bytes]
 
     @classmethod
@@ -27,28 +30,30 @@ class Messages:
         cls, partitions: Iterable[int], offsets: Iterable[int], timestamps: Iterable[int], values: list[Any]
     ) -> "Messages":
         """A value of None becomes empty."""
-        places = np.array([np.fromiter(each, np.int64, len(values)) for each in (partitions, offsets, timestamps)])
-        return cls(places, values if all(values) else [value or b"" for value in values])
+        column = partial(np.fromiter, dtype=np.int64, count=len(values))
+        values = values if all(values) else [value or b"" for value in values]
+        return cls(column(partitions), column(offsets), column(timestamps), values)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __iter__(self) -> Iterator[Message]:
-        return map(Message, *self.places.tolist(), self.values)
+        return map(Message, self.partitions.tolist(), self.offsets.tolist(), self.timestamps.tolist(), self.values)
 
     def __getitem__(self, part: slice) -> "Messages":
-        return Messages(self.places[:, part], self.values[part])
+        return Messages(self.partitions[part], self.offsets[part], self.timestamps[part], self.values[part])
 
     def without(self, indices: Sequence[int]) -> "Messages":
         """`indices` must ascend."""
         values = self.values.copy()
         for index in reversed(indices):
             del values[index]
-        return Messages(np.delete(self.places, indices, axis=1), values)
+        kept = np.delete(np.arange(len(self)), indices)
+        return Messages(self.partitions[kept], self.offsets[kept], self.timestamps[kept], values)
 
     def last_indices(self) -> dict[int, int]:
         """Of each partition's last message."""
-        partitions = self.places[0]
+        partitions = self.partitions
         return {int(p): int(np.flatnonzero(partitions == p)[-1]) for p in np.flatnonzero(np.bincount(partitions))}
 
 

@@ -189,7 +189,7 @@ class _Consumer:
         # The client's own position may be stale just after a seek. The notice of a partition's end has the next offset,
         # past any transaction markers.
         for partition, last in messages.last_indices().items():
-            self._next_offsets[partition] = int(messages.places[1, last]) + (not errors[last])
+            self._next_offsets[partition] = int(messages.offsets[last]) + (not errors[last])
         return messages.without(list(compress(count(), errors))) if any(errors) else messages
 
     def partitions(self) -> list[int]:

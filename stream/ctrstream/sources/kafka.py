@@ -56,17 +56,17 @@ class TopicBatch(Batch):
         for row, number, index, outcome in zip(
             rows.tolist(), numbers.tolist(), indices.tolist(), outcomes, strict=True
         ):
-            (message,), array = self.messages[number : number + 1], self.decoded.elements.get(number)
-            original = message.value if array is None else bytes(array[index])
+            array = self.decoded.elements.get(number)
+            original = self.messages.values[number] if array is None else bytes(array[index])
             found.append(
                 Rejection(
                     reason=outcome.name.lower(),
                     detail=self.decoded.faults.get(row, outcome.explanation),
                     topic=topic,
-                    partition=message.partition,
-                    offset=message.offset,
+                    partition=int(self.messages.partitions[number]),
+                    offset=int(self.messages.offsets[number]),
                     index=None if array is None else index,
-                    timestamp=message.timestamp,
+                    timestamp=int(self.messages.timestamps[number]),
                     original=original[:MAX_REJECTED_BYTES],
                     truncated=len(original) > MAX_REJECTED_BYTES,
                     preview=original[:300].decode(errors="replace"),
@@ -105,7 +105,7 @@ class TopicSource:
 
     def decode(self, messages: Messages) -> TopicBatch:
         started = time.perf_counter()
-        (partitions, offsets, timestamps), lasts = messages.places, messages.last_indices()
+        offsets, timestamps, lasts = messages.offsets, messages.timestamps, messages.last_indices()
         decoded = self._decoder.decode(messages.values)
         ad_ids, events, labels = read_events(
             decoded.frame, self._calendar_names, replace=self._settings.mode == "replace"
@@ -123,7 +123,7 @@ class TopicSource:
             last_times={partition: timestamps[last] / 1000 for partition, last in lasts.items()},
             ad_ids=ad_ids,
             events=events,
-            partitions=partitions[decoded.messages],
+            partitions=messages.partitions[decoded.messages],
             offsets=offsets[decoded.messages],
             next_offsets={partition: int(offsets[last]) + 1 for partition, last in lasts.items()},
             messages=messages,
