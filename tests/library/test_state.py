@@ -88,12 +88,14 @@ def test_a_newer_format_asks_for_an_upgrade():
         model_from_bytes(b'{"format": "ctronline-model", "version": 99, "model": 1}')
 
 
+@pytest.mark.parametrize("restarted", [False, True])
 @pytest.mark.parametrize("lag", [3, 50])
-def test_a_changed_lag_loses_no_row_and_reopens_none(lag):
+def test_a_changed_lag_loses_no_row_and_reopens_none(lag, restarted):
     tracker, day = Tracker(state=STATE, lag=lag), START + timedelta(40)
     with pytest.raises(InputError, match="settled"):
         tracker.update(START + timedelta(10), 1, 1)
-    tracker = Tracker(state=tracker.to_bytes(), lag=lag)
+    if restarted:
+        tracker = Tracker(state=tracker.to_bytes(), lag=lag)
     rows = {row.bucket: row for row in tracker.update(day, 50_000, 1000) + tracker.window()}
     assert sorted(rows) == [START + timedelta(each) for each in range(11, 41)]
     assert rows[day].ctr == tracked().update(day, 50_000, 1000)[-1].ctr
