@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PROCESSES ?= 5
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
@@ -10,11 +11,12 @@ demo: .venv/.runtime
 	$(BIN)/ctronline demo
 
 test: .venv/.development
-	$(BIN)/pytest $(TESTS)
+	$(BIN)/pytest --numprocesses $(PROCESSES) --dist worksteal $(TESTS)
 
 lint: .venv/.development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 chaos: .venv/.development

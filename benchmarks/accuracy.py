@@ -12,14 +12,14 @@ import ctronline
 from benchmarks.harness import Figure, Run
 from ctronline import BootstrapModel, Calendar, Fleet, Sigmas, simulate
 from ctronline.calendar import Interval
-from ctronline.drops.incidents import Status
+from ctronline.detection.findings import Status
 from ctronline.engines.mixture.model import default_model
 from ctronline.estimator import Estimator
+from ctronline.events.tables import read_events
 from ctronline.fitting.fleet import fit_fleet
 from ctronline.fitting.sampling import sample_ads
-from ctronline.frames import read_events
 from ctronline.models import make_engine
-from tests.library.reference_model import draw, kalman
+from tests.library.engines.reference_model import draw, kalman
 
 _BERLIN = Calendar("Europe/Berlin", "DE")
 

@@ -15,10 +15,11 @@ from scipy.special import logit
 from benchmarks.data import fleets, pybats_seconds
 from benchmarks.harness import Figure, Run, quickest, run_peer, speed_up
 from ctronline import BootstrapModel, Sigmas
+from ctronline.api.frames import rows_frame
 from ctronline.estimator import Estimator, Want
-from ctronline.frames import read_events, rows_frame
+from ctronline.events.tables import read_events
 from ctronline.models import Model, make_engine
-from tests.library.reference_model import draw
+from tests.library.engines.reference_model import draw
 
 _AVX2 = "+sse2,+sse3,+ssse3,+sse4.1,+sse4.2,+avx,+avx2,+fma,+bmi,+bmi2"
 _CPUS = {"AVX2 only": ("haswell", _AVX2), "a generic CPU": ("generic", "")}
@@ -26,8 +27,8 @@ _CPUS = {"AVX2 only": ("haswell", _AVX2), "a generic CPU": ("generic", "")}
 
 def backfill(events: pl.DataFrame, interval: str, model: Model | None = None) -> tuple[float, pl.DataFrame]:
     """Seconds a bucket from events to all output fields and incidents, and the rows."""
-    estimator, (ad_ids, records, _) = Estimator(make_engine(interval, model)), read_events(events, [])
-    estimator.threads, names, results = 1, ad_ids.to_list(), []
+    estimator, (ad_ids, records, _) = Estimator(make_engine(interval, model), threads=1), read_events(events, [])
+    names, results = ad_ids.to_list(), []
     seconds = quickest(
         lambda: results.append(estimator.advance(estimator.codec.new(names), records, Want(finish=True))), 4
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.harness import run_peer
-from tests.library.reference_model import CHECKED_MODEL, HOLIDAYS, draw
+from tests.library.engines.reference_model import CHECKED_MODEL, HOLIDAYS, draw
 
 if __name__ == "__main__":
     series = draw(CHECKED_MODEL, 1, 30, 3000, 0, HOLIDAYS).select("impressions", "clicks").to_dict(as_series=False)

@@ -16,12 +16,11 @@ from redis import Redis as Client
 
 from benchmarks.data import fleets
 from benchmarks.harness import Figure, Run, run_peer, speed_up
-from ctrstream.encoding import json_messages
 from ctrstream.files.writing import table_writer
+from ctrstream.wire.encoding import json_messages
 from devtools.servers import Kafka, Redis
-from tests.deployment import Deployment, WorkerProcess, wait_for
+from tests.deployment import CLIENTS, Deployment, WorkerProcess, wait_for
 
-CLIENTS = ("kafka-python", "confluent")
 _DEFAULTS = {"partitions": 12, "redis_groups": 32, "session_timeout": 10, "timeout": 60}
 
 Messages = list[tuple[bytes, bytes]]

@@ -10,10 +10,10 @@ from urllib.parse import urlencode
 
 from benchmarks.data import fleet_file
 from benchmarks.harness import Figure, Run, quickest, run_command
-from benchmarks.service import CLIENTS, servers
+from benchmarks.service import servers
 from ctrstream.features import FeatureClient
 from devtools.servers import free_port, is_listening
-from tests.deployment import wait_for
+from tests.deployment import CLIENTS, wait_for
 
 
 def feature_client(run: Run) -> Iterator[Figure]:

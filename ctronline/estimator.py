@@ -5,24 +5,28 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numba
 import numpy as np
 
 from ctronline.calendar import Calendar
-from ctronline.codec import StateCodec
-from ctronline.drops.incidents import Rules, Status
-from ctronline.drops.ledger import Found, Incident, Newest, reconcile
-from ctronline.drops.monitor import monitor_walks
-from ctronline.engines.base import CTR, DROP, Engine, Walked, allocate
+from ctronline.detection.findings import Rules
+from ctronline.detection.ledger import Found, Incident, Newest, fall_silent, reconcile
+from ctronline.detection.monitor import monitor_walks
+from ctronline.engines.base import Engine, Walked, allocate
+from ctronline.engines.estimate import CTR, DROP
 from ctronline.errors import InputError
-from ctronline.events import NO_LABELS, Outcome, Records
+from ctronline.events.bucketing import DEFAULT_CALENDAR, Calendars, Indices
+from ctronline.events.records import NO_LABELS, Outcome, Records
 from ctronline.numerics.lanes import Floats
-from ctronline.placing import Calendars, Indices
-from ctronline.repeats import DEFAULT_REMEMBERED, SEEN, Memory
-from ctronline.state import States
-from ctronline.window import MAX_LAG, Plan, plan_walks
+from ctronline.state.codec import StateCodec
+from ctronline.state.states import States
+from ctronline.window.counting import plan_walks
+from ctronline.window.counts import MAX_LAG
+from ctronline.window.deduplication import DEFAULT_REMEMBERED, SEEN, Memory
+from ctronline.window.plan import Plan
+from ctronline.window.revisions import events_of
 
 _VALUES_WORTH_A_THREAD = 2_000_000  # Steps times the size of a cloud.
 _BYTES_AT_ONCE, _BYTES_A_STEP = 32 << 20, 150
@@ -32,6 +36,7 @@ class Want(NamedTuple):
     """What `advance` should work out, beyond the rows that changed."""
 
     finish: bool = False  # Unsettled rows too, smoothed with the buckets there are.
+    silent: bool = False  # The ads have sent nothing for long, which finishes them and ends their incidents.
     states: bool = False
     outlook: int = 0  # For so many buckets from each ad's newest complete one.
 
@@ -57,24 +62,29 @@ class Estimator:
         calendar: Calendar | None = None,
         calendars: Mapping[str, Calendar] | None = None,
         rules: Rules | None = None,
+        *,
+        remembered_ids: int = DEFAULT_REMEMBERED,
+        threads: int | None = None,
     ) -> None:
-        """`calendar` is for ads whose events name none of `calendars`."""
-        self.engine, self.interval, self.rules = engine, engine.interval, Rules(*map(float, rules or Rules()))
-        self.lag = self.interval.default_lag if lag is None else int(lag)
+        """`calendar` is for ads whose events name none of `calendars`. `threads` are by default all cores."""
+        self.engine: Final = engine
+        self.interval: Final = engine.interval
+        self.rules: Final = Rules(*map(float, rules or Rules()))
+        self.lag: Final = self.interval.default_lag if lag is None else int(lag)
         if not 0 <= self.lag <= MAX_LAG:
             raise InputError(f"The lag must be between 0 and {MAX_LAG} buckets, not {lag}.")
-        self.calendars = Calendars(self.interval, calendar, calendars)
-        self.codec = StateCodec(engine, self.calendars.by_name, self.lag)
-        self.threads: int = numba.config.NUMBA_NUM_THREADS
-        self.remembered_ids = DEFAULT_REMEMBERED
+        self.calendars: Final = Calendars(self.interval, calendar, calendars)
+        self.codec: Final = StateCodec(engine, self.calendars.by_name, self.lag)
+        self.threads: Final[int] = threads or numba.config.NUMBA_NUM_THREADS
+        self.remembered_ids: Final = remembered_ids
         bytes_an_ad = 4 * engine.cloud_size + _BYTES_A_STEP * (self.lag + 1)
-        self.ads_at_once = max(1, min(4096, _BYTES_AT_ONCE // bytes_an_ad))  # For callers to batch by.
+        self.ads_at_once: Final = max(1, min(4096, _BYTES_AT_ONCE // bytes_an_ad))  # For callers to batch by.
 
     def advance(
         self, states: States, events: Records, want: Want = Want(), labels: Sequence[dict[str, str]] = ()
     ) -> Advance:
         """Apply `events` (EVENT) to `states` in place, and write each one's outcome. Their `labels` index `labels`."""
-        plan = self.plan(states, events, finish=want.finish)
+        plan = self.plan(states, events, finish=want.finish or want.silent)
         steps = plan.steps.compress(plan.steps["report"])
         slots, outlooks = self._outlook_room(states, steps, want.outlook)
         walk = partial(self._walk, states, want.states, slots, outlooks)
@@ -90,9 +100,21 @@ class Estimator:
         result = Advance(steps, rates, states.windows["calendar"][steps["ad"]], means, outlooks, int(collapsed.sum()))
         if labels:
             _keep_labels(states, events, labels)
-        if len(findings) or states.notes:
+        if len(findings) or states.extras:
             _announce(states, findings, result)
+        if want.silent:
+            _end_incidents(states, result)
         return result
+
+    def with_lag(self, lag: int) -> "Estimator":
+        others = dict(self.calendars.by_name)
+        default = others.pop(DEFAULT_CALENDAR)
+        return Estimator(
+            self.engine, lag, default, others, self.rules, remembered_ids=self.remembered_ids, threads=self.threads
+        )
+
+    def calendar_of(self, states: States, ad: int) -> Calendar:
+        return self.calendars.all[states.windows["calendar"][ad]]
 
     def plan(self, states: States, events: Records, *, finish: bool = False) -> Plan:
         """The first half of `advance`: update the counts, and say what the engine must walk through."""
@@ -131,16 +153,22 @@ def _keep_labels(states: States, events: Records, labels: Sequence[dict[str, str
     for ad, index in dict(
         zip(events["ad"][labelled].tolist(), events["labels"][labelled].tolist(), strict=True)
     ).items():
-        states.notes[ad].labels = labels[index]
+        states.extras[ad].labels = labels[index]
 
 
 def _announce(states: States, findings: Records, result: Advance) -> None:
     found: dict[int, list[Found]] = defaultdict(list)
-    for ad, *fields, status, gradual, settled in findings.tolist():
-        found[ad].append(Found(Incident(*fields, Status(status), gradual), settled))  # type: ignore[call-arg]
-    ads = sorted(found.keys() | {ad for ad, notes in states.notes.items() if notes.incidents})
+    for finding in findings.tolist():
+        found[finding[0]].append(Found.of(finding[1:]))
+    ads = sorted(found.keys() | {ad for ad, extras in states.extras.items() if extras.incidents})
     for ad, last in zip(ads, (np.searchsorted(result.steps["ad"], ads, side="right") - 1).tolist(), strict=True):
         if last >= 0 and (step := result.steps[last])["ad"] == ad:
-            newest = Newest(int(step["bucket"]), int(step["revision"]) // 4, float(result.rates[last, DROP]))
-            announcements, states.notes[ad].incidents = reconcile(states.notes[ad].incidents, found[ad], newest)
+            newest = Newest(int(step["bucket"]), events_of(int(step["revision"])), float(result.rates[last, DROP]))
+            announcements, states.extras[ad].incidents = reconcile(states.extras[ad].incidents, found[ad], newest)
             result.announcements += [(ad, incident) for incident in announcements]
+
+
+def _end_incidents(states: States, result: Advance) -> None:
+    for ad, extras in states.extras.items():
+        ended, extras.incidents = fall_silent(extras.incidents, states.accepted_events(ad))
+        result.announcements += [(ad, incident) for incident in ended]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ctronline.calendar import REST_DAY, Calendar, Interval
 from ctronline.errors import InputError
-from ctronline.timestamps import parse_timestamp
+from ctronline.events.timestamps import parse_timestamp
 
 Grid = NDArray[np.float64]  # (buckets, ads), or (ads,) for what stays the same.
 

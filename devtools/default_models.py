@@ -10,8 +10,8 @@ from ctronline.calendar import Interval
 from ctronline.engines.mixture import design
 from ctronline.engines.mixture.model import MixtureModel, default_model_path
 from ctronline.estimator import Estimator
+from ctronline.events.tables import read_events
 from ctronline.fitting.particles import ParticleSpace, choose_particles
-from ctronline.frames import read_events
 from ctronline.models import make_engine
 from ctronline.simulation import Fleet, simulate
 

@@ -5,8 +5,8 @@ from typing import Literal, get_args, get_origin
 
 import msgspec
 
-from ctrstream.messages import TOPICS
 from ctrstream.settings import Settings
+from ctrstream.wire.messages import TOPICS
 
 _ROOT = Path(__file__).parents[1]
 _TABLE_HEADER = "| Setting | Default | Meaning |\n|---|---|---|\n"

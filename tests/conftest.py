@@ -4,8 +4,14 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from devtools.servers import Kafka, MissingProgramError, Redis
-from tests.deployment import Deployment
+from ctronline.estimator import Estimator
+from ctronline.models import make_engine
+from ctrstream.pipeline import load_kernels
+from devtools.servers import MissingProgramError, Redis
+from tests import shared_kafka
+from tests.deployment import CLIENTS, Deployment
+
+pytest_plugins = ["tests.intent_logs"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -42,10 +48,20 @@ def _no_settings_from_outside():
         del os.environ[name]
 
 
+def pytest_sessionstart(session):
+    if getattr(session.config.option, "numprocesses", 0):  # Compile once, not in every process at the same time.
+        load_kernels(Estimator(make_engine("day")))
+
+
+def pytest_sessionfinish(session):
+    if not hasattr(session.config, "workerinput"):
+        shared_kafka.stop(session.config._tmp_path_factory.getbasetemp())
+
+
 @pytest.fixture(scope="session")
-def kafka(tmp_path_factory):
-    with Kafka(tmp_path_factory.mktemp("kafka")) as server:
-        yield server
+def kafka(tmp_path_factory, worker_id):
+    folder = tmp_path_factory.getbasetemp()
+    return shared_kafka.find_or_start(folder if worker_id == "master" else folder.parent)
 
 
 @pytest.fixture(scope="session")
@@ -65,7 +81,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=[*quiet, "--no-first-run"])
 
 
-@pytest.fixture(params=["kafka-python", "confluent"])
+@pytest.fixture(params=CLIENTS)
 def client(request):
     return request.param
 

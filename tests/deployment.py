@@ -15,14 +15,15 @@ import confluent_kafka
 from prometheus_client.parser import text_string_to_metric_families
 
 from ctrstream import brokers
-from ctrstream.assembly import make_estimator
 from ctrstream.errors import UnavailableError
+from ctrstream.factory import make_estimator
 from ctrstream.pipeline import load_kernels
 from ctrstream.settings import load_settings
 from ctrstream.stores.opening import open_redis
 from ctrstream.stores.positions import read_positions
 from ctrstream.stores.view import RedisView
 
+CLIENTS = ("kafka-python", "confluent")
 QUICK = {"partitions": 3, "redis_groups": 6, "session_timeout": 2, "timeout": 5, "metrics_port": 0}
 
 

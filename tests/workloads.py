@@ -9,11 +9,12 @@ import msgspec
 from ctronline import Fleet, simulate
 from ctronline.estimator import Want
 from ctrstream.brokers.base import Messages
-from ctrstream.outlook import BUCKETS
+from ctrstream.factory import make_decoder
 from ctrstream.pipeline import Pipeline
-from ctrstream.sinks.frames import NoSink
+from ctrstream.sinks.nowhere import NoSink
 from ctrstream.sources.kafka import TopicSource
 from ctrstream.stores.memory import MemoryStore
+from ctrstream.wire.outlook import BUCKETS
 from tests.deployment import highest_revisions
 
 LAG = 6
@@ -64,7 +65,10 @@ class Undisturbed:
 
     def __init__(self, deployment, messages, batch_size=97):
         estimator, rows, incidents, self.rejected = deployment.estimator, [], [], []
-        self.store, source = MemoryStore(estimator.codec), TopicSource(None, deployment.settings, estimator)
+        self.store, source = (
+            MemoryStore(estimator.codec),
+            TopicSource(None, make_decoder(deployment.settings), deployment.settings, estimator),
+        )
         pipeline = Pipeline(estimator, self.store, NoSink(), Want(outlook=BUCKETS[estimator.interval]))
         records = as_polled(messages)
         for start in range(0, len(records), batch_size):

@@ -6,21 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctronline.calendar import Interval
-from ctronline.events import Records
+from ctronline.engines.estimate import RATES
+from ctronline.events.records import Records
 from ctronline.numerics.lanes import Floats
-from ctronline.window import Plan
-
-RATES = (
-    *("ctr", "ctr_low", "ctr_high", "trend_ctr"),
-    *("expected_ctr", "expected_low", "expected_high"),
-    *("next_ctr", "next_low", "next_high"),
-    "drop_probability",
-    *("smoothed_ctr", "smoothed_low", "smoothed_high"),
-)
-# Columns of `RATES`. Each estimate that has limits is followed by its low and its high one.
-CTR, TREND, EXPECTED, NEXT, DROP, SMOOTHED = (
-    RATES.index(name) for name in ("ctr", "trend_ctr", "expected_ctr", "next_ctr", "drop_probability", "smoothed_ctr")
-)
+from ctronline.window.plan import Plan
 
 # An engine's forecast of a bucket's logit, reduced to what the search for drops needs.
 BASELINE = np.dtype(

@@ -7,13 +7,14 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from ctronline.backtesting import deviance
-from ctronline.engines.base import EXPECTED, Walked, allocate
+from ctronline.engines.base import Walked, allocate
+from ctronline.engines.estimate import EXPECTED
 from ctronline.engines.mixture.design import CALENDAR
 from ctronline.engines.mixture.engine import MixtureEngine
 from ctronline.engines.mixture.model import MixtureModel
 from ctronline.fitting.particles import choose_particles
-from ctronline.window import Plan
+from ctronline.numerics.scores import deviance
+from ctronline.window.plan import Plan
 
 FIRST_BUCKETS = 7
 _HELD_OUT, _FEWEST_TO_HOLD_OUT = 5, 10  # One ad in five, of ten or more.

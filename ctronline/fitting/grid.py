@@ -13,7 +13,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ctronline.compiling import inline, kernel, subroutine
 from ctronline.engines.bootstrap.dynamics import (
     FORGETTING_GAP,
     SLOPE,
@@ -28,11 +27,12 @@ from ctronline.engines.bootstrap.dynamics import (
 from ctronline.engines.bootstrap.engine import prior_of
 from ctronline.engines.bootstrap.model import BootstrapModel, Sigmas
 from ctronline.errors import InputError
-from ctronline.events import Records
+from ctronline.events.records import Records
 from ctronline.numerics.binomial import Update, centre_counts, observe
+from ctronline.numerics.compiling import inline, kernel, subroutine
 from ctronline.numerics.lane_math import copy_rows
 from ctronline.numerics.lanes import WIDTH, Floats, Lanes, Rows, aligned_zeros, as_rows, maximum, splat
-from ctronline.window import Plan
+from ctronline.window.plan import Plan
 
 MAX_HORIZON = 60
 GRID = np.array(

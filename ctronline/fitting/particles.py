@@ -17,7 +17,7 @@ from ctronline.calendar import Interval
 from ctronline.engines.mixture.engine import MixtureEngine
 from ctronline.engines.mixture.model import MixtureModel, Particle
 from ctronline.numerics.lanes import WIDTH
-from ctronline.window import Plan
+from ctronline.window.plan import Plan
 
 Matrix = NDArray[np.float64]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ctronline.errors import InputError
-from ctronline.window import Plan
+from ctronline.window.plan import Plan
 
 _MOST_STEPS, _MOST_STEPS_AN_AD = 250_000, 1500
 

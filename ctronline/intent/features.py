@@ -14,9 +14,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ctronline.compiling import inline, subroutine
-from ctronline.events import Records
+from ctronline.events.records import Records
 from ctronline.intent.terms import lines_of
+from ctronline.numerics.compiling import inline, subroutine
 
 Text = NDArray[np.uint8]  # UTF-8 of `term_lines`.
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ctronline.errors import InputError
-from ctronline.events import MAX_COUNT
+from ctronline.events.records import MAX_COUNT
 from ctronline.intent.terms import Queries, as_list, keys_of, term_lines
 
 Floats = NDArray[np.float64]

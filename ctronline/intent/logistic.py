@@ -6,13 +6,13 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from ctronline.compiling import inline, kernel
 from ctronline.intent import regression, tuning
 from ctronline.intent.base import IntentModel, logit
 from ctronline.intent.features import KINDS, as_text, text_of
 from ctronline.intent.log import UNSEEN, Counts, Floats, Log, Rows, with_room
 from ctronline.intent.terms import keys_of
 from ctronline.intent.thresholds import Tradeoff, safe_threshold, tradeoff
+from ctronline.numerics.compiling import inline, kernel
 
 _TUNING_QUERIES = 100_000  # A prior does not depend on how much data there is, so a sample will do.
 

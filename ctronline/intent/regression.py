@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ctronline.compiling import inline, kernel
-from ctronline.events import Records
+from ctronline.events.records import Records
 from ctronline.intent.features import KINDS, Text, line_end, read_features, scratch, slots_of
 from ctronline.intent.log import Counts, Floats
+from ctronline.numerics.compiling import inline, kernel
 
 Weights = NDArray[np.float32]  # (slots, 2)
 MEAN, VARIANCE = 0, 1

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from ctronline.calendar import Calendar, Interval
-from ctronline.events import Records
-from ctronline.timestamps import TimeKind
+from ctronline.events.records import Records
+from ctronline.events.timestamps import TimeKind
 
 SEARCH_SHARE, CLICK_SHARE = "intent:searches", "intent:clicks"  # In place of an ad's id.
 

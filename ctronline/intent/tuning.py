@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctronline.compiling import kernel
 from ctronline.intent.base import logistic, logit
 from ctronline.intent.features import KINDS, Text, text_of
 from ctronline.intent.log import Counts, Floats
 from ctronline.intent.regression import Lesson, Weights, blank_weights, learn, wording_scores
+from ctronline.numerics.compiling import kernel
 
 MOST_SLOTS = 1 << 23
 

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ctronline.compiling import inline, subroutine
+from ctronline.numerics.compiling import inline, subroutine
 from ctronline.numerics.lane_math import EXP_LIMIT, clip, exp, expm1, log, log1p
 from ctronline.numerics.lanes import Lanes, absolute, largest, maximum
 

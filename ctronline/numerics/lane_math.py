@@ -2,7 +2,7 @@
 
 import math
 
-from ctronline.compiling import inline
+from ctronline.numerics.compiling import inline
 from ctronline.numerics.lanes import (
     WIDTH,
     Lanes,

@@ -2,7 +2,7 @@
 
 import math
 
-from ctronline.compiling import inline, subroutine
+from ctronline.numerics.compiling import inline, subroutine
 from ctronline.numerics.lane_math import expit
 from ctronline.numerics.lanes import Floats, Lanes, floor, if_positive, largest, maximum, minimum, splat, sqrt
 

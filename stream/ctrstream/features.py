@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import msgspec
 
-from ctrstream.outlook import Feature, look_up
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.layout import stored_keys
+from ctrstream.wire.outlook import Feature, look_up
 
 __all__ = ["Feature", "FeatureClient"]
 

@@ -1,4 +1,4 @@
-"""The one pipeline. `worker` plugs Kafka and Redis into it; `run` and `demo` plug in a file or the simulator."""
+"""The one pipeline. `worker` plugs Kafka and Redis into it, `backfill` files and Redis, and `demo` the simulator."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,8 @@ from typing import Generic, Protocol, TypeVar
 
 import polars as pl
 
-from ctronline.drops.ledger import fall_silent
-from ctronline.estimator import Estimator, Want
-from ctronline.events import Records, blank_events
-from ctronline.state import States
-from ctrstream.update import Update
+from ctronline.surface import Estimator, Records, States, Want, blank_events
+from ctrstream.wire.update import Update
 
 
 @dataclass(kw_only=True)
@@ -20,8 +17,7 @@ class Batch:
     ad_ids: pl.Series
     events: Records = field(default_factory=lambda: blank_events(0))  # EVENT. The pipeline writes each one's outcome.
     labels: Sequence[dict[str, str]] = ()
-    finish: bool = False  # These ads end here, so their unsettled rows should be smoothed now.
-    silent: bool = False  # They have sent nothing for long, which also ends their incidents.
+    silent: bool = False  # These ads have sent nothing for long, which smooths their rows and ends their incidents.
     seconds: dict[str, float] = field(default_factory=dict)  # Spent in each stage.
 
     @contextmanager
@@ -59,12 +55,8 @@ class Pipeline(Generic[AnyBatch]):
         with batch.timing("load"):
             states = self.store.load(batch)
         with batch.timing("advance"):
-            want = self.want._replace(finish=batch.finish or batch.silent)
+            want = self.want._replace(silent=batch.silent)
             advance = self.estimator.advance(states, batch.events, want, batch.labels)
-            if batch.silent:
-                for ad, notes in states.notes.items():
-                    ended, notes.incidents = fall_silent(notes.incidents, states.accepted_events(ad))
-                    advance.announcements += [(ad, incident) for incident in ended]
             update = Update(self.estimator, batch.ad_ids, states, advance)
         with batch.timing("emit"):
             self.sink.emit(batch, update)

@@ -12,7 +12,7 @@ from ctrstream.alerts.alertmanager import Alertmanager as Client
 from devtools.servers import Alertmanager
 from tests.deploy.files import read_yaml
 from tests.deployment import wait_for
-from tests.service.test_paging import firing, history
+from tests.service.alerts.test_paging import firing, history
 
 SECONDS = {"s": 1, "m": 60, "h": 3600}
 SPEED = 60

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.deployment import CLIENTS
 from tests.workloads import untidy_messages
 
 
@@ -24,10 +25,10 @@ def messages(chance):
 
 
 def pytest_generate_tests(metafunc):
-    """The long form runs each fault with both clients. The short one takes them in turn."""
+    """The long form runs each fault with both clients. The short one uses the one that its `client` mark names."""
     if "fault_client" in metafunc.fixturenames:
-        clients, turn = ["kafka-python", "confluent"], len(metafunc.function.__name__) % 2
-        metafunc.parametrize("fault_client", clients if metafunc.config.getoption("--chaos") else [clients[turn]])
+        chosen = metafunc.definition.get_closest_marker("client").args
+        metafunc.parametrize("fault_client", CLIENTS if metafunc.config.getoption("--chaos") else chosen)
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ def finish(futures):
         future.result(30)
 
 
+@pytest.mark.client("kafka-python")
 def test_the_broker_is_killed_and_stays_away(deploy, messages, tmp_path, chaos, fault_client):
     with Kafka(tmp_path / "kafka") as server:
         deployment = deploy(kafka=server.address, lag=LAG, kafka_client=fault_client, batch_size=3, timeout=1.5)
@@ -40,6 +41,7 @@ def test_the_broker_is_killed_and_stays_away(deploy, messages, tmp_path, chaos, 
         wait_for(lambda: all(worker.get("/readyz")[0] == 200 for worker in workers), "both workers to be ready")
 
 
+@pytest.mark.client("confluent")
 def test_an_ad_on_many_partitions(deploy, admin, chance, fault_client):
     """No keys, then two partitioners, then more partitions. Each round stays within the lag of the one before."""
     deployment = deploy(lag=20, kafka_client=fault_client, batch_size=15)
@@ -85,6 +87,7 @@ def test_aborted_transactions_and_every_codec(deploy, messages, client):
     assert_undisturbed(deployment, messages)
 
 
+@pytest.mark.client("confluent")
 def test_a_topic_that_was_created_again_does_not_pass_for_repeats(deploy, admin, messages, fault_client):
     deployment = deploy(lag=LAG, kafka_client=fault_client)
     topic, worker = deployment.settings.topic("events"), deployment.worker()
@@ -101,6 +104,7 @@ def test_a_topic_that_was_created_again_does_not_pass_for_repeats(deploy, admin,
     assert_undisturbed(deployment, messages)
 
 
+@pytest.mark.client("confluent")
 def test_retention_overtakes_the_worker(deploy, admin, fault_client):
     deployment = deploy(partitions=1, kafka_client=fault_client)
     days = [message("a", f"2026-01-{day:02}", impressions=100, clicks=day) for day in range(1, 10)]

@@ -37,6 +37,7 @@ def shards(request, servers, tmp_path):
     return nodes
 
 
+@pytest.mark.client("confluent")
 def test_restarted_with_its_log_then_full(deploy, shards, messages, trickle, fault_client):
     deployment, shard = deploy(redis=shards[0].url, lag=LAG, kafka_client=fault_client, timeout=2), shards[-1]
     shard.options += ["--appendonly", "yes"]
@@ -62,6 +63,7 @@ def test_restarted_with_its_log_then_full(deploy, shards, messages, trickle, fau
 
 
 @pytest.mark.parametrize("busy", [True, False], ids=["under-load", "while-idle"])
+@pytest.mark.client("confluent")
 def test_restored_from_an_older_snapshot_then_emptied(deploy, shards, messages, trickle, busy, fault_client):
     deployment, shard = deploy(redis=shards[0].url, lag=LAG, kafka_client=fault_client, timeout=2), shards[-1]
     deployment.worker(batch_size=7), deployment.worker(batch_size=200)
@@ -102,6 +104,7 @@ def test_an_incident_that_redis_forgot_is_still_withdrawn(deploy, servers, tmp_p
     assert [each["status"] for each in deployment.read("alerts")] == ["open", "withdrawn"]
 
 
+@pytest.mark.client("kafka-python")
 def test_sentinel_fails_over_to_a_replica_that_is_behind(deploy, servers, tmp_path, messages, fault_client):
     master = servers(Redis(tmp_path / "master", options=["--repl-diskless-sync-delay", "0"]))
     replica = servers(Redis(tmp_path / "replica", options=["--replicaof", "127.0.0.1", str(master.port)]))

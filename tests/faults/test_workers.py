@@ -15,6 +15,7 @@ def crashing(point, calls):
     return ("-m", "tests.faults.crashing_worker", point, str(calls))
 
 
+@pytest.mark.client("confluent")
 def test_a_kill_at_each_point_between_poll_and_commit(deploy, messages, chance, fault_client):
     deployment = deploy(lag=LAG, kafka_client=fault_client)
     deployment.send(messages[: len(messages) // 2])
@@ -28,6 +29,7 @@ def test_a_kill_at_each_point_between_poll_and_commit(deploy, messages, chance, 
 
 
 @pytest.mark.timeout(3000)
+@pytest.mark.client("kafka-python")
 def test_kills_at_random_times(deploy, chance, chaos, trickle, fault_client):
     kills = 100 if chaos else 5  # With both clients, 200.
     deployment = deploy(lag=LAG, kafka_client=fault_client, session_timeout=1.5)
@@ -43,6 +45,7 @@ def test_kills_at_random_times(deploy, chance, chaos, trickle, fault_client):
 
 
 @pytest.mark.parametrize("point", ["after-load", "after-emit"])
+@pytest.mark.client("confluent")
 def test_a_frozen_worker_is_evicted_and_its_stale_save_is_refused(deploy, messages, monkeypatch, point, fault_client):
     deployment, half = deploy(lag=LAG, kafka_client=fault_client, batch_size=30), len(messages) // 2
     deployment.send(messages[:half])
@@ -61,6 +64,7 @@ def test_a_frozen_worker_is_evicted_and_its_stale_save_is_refused(deploy, messag
     assert frozen.process.poll() is None
 
 
+@pytest.mark.client("kafka-python")
 def test_workers_join_and_leave_under_load(deploy, messages, chance, chaos, trickle, fault_client):
     deployment, changes = deploy(lag=LAG, kafka_client=fault_client, batch_size=20), 12 if chaos else 3
     workers = [deployment.worker().wait_until_reading()]

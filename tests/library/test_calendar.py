@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from ctronline import Calendar, InputError, Interval, estimate
-from ctronline.timestamps import TimeKind, parse_timestamp
+from ctronline.events.timestamps import TimeKind, parse_timestamp
 
 ZONES = [
     "UTC",

@@ -13,16 +13,16 @@ from redis import Redis
 
 from ctronline import Fleet, forecast, simulate
 from ctronline.estimator import Want
-from ctronline.frames import read_events
-from ctrstream.assembly import make_calendar, make_estimator
+from ctronline.events.tables import read_events
 from ctrstream.errors import UnavailableError
+from ctrstream.factory import make_calendar, make_estimator
 from ctrstream.features import FeatureClient
-from ctrstream.outlook import BUCKETS
 from ctrstream.pipeline import Batch, Pipeline
 from ctrstream.settings import load_settings
-from ctrstream.sinks.frames import NoSink
+from ctrstream.sinks.nowhere import NoSink
 from ctrstream.stores.opening import open_redis
 from ctrstream.stores.redis import RedisStore
+from ctrstream.wire.outlook import BUCKETS
 from devtools.servers import free_port
 
 

@@ -4,7 +4,7 @@ It is (mu[t], mu[t] - mu[t-1], w[t], ..., w[t-5]): the slope stands in for mu[t-
 """
 
 from ctronline.calendar import REST_DAY
-from ctronline.compiling import inline
+from ctronline.numerics.compiling import inline
 from ctronline.numerics.lanes import Lanes, Rows
 
 TREND, SLOPE, WEEKDAY, STATES = 0, 1, 2, 8

@@ -11,7 +11,8 @@ from ctronline.engines.bootstrap.model import BootstrapModel
 from ctronline.engines.bootstrap.summaries import Genealogy
 from ctronline.engines.bootstrap.walk import SIGMAS, Scratch, take_walks
 from ctronline.numerics.lanes import WIDTH, Floats, aligned_zeros
-from ctronline.window import Plan, seed_of
+from ctronline.window.counts import seed_of
+from ctronline.window.plan import Plan
 
 
 class BootstrapEngine:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ctronline.compiling import inline, subroutine
 from ctronline.engines.bootstrap.dynamics import SLOPE, STATES, TREND, WEEKDAY, signal, transition
 from ctronline.engines.bootstrap.randomness import draw_normals, stream, uniform
 from ctronline.numerics.binomial import Counts, log_likelihood
+from ctronline.numerics.compiling import inline, subroutine
 from ctronline.numerics.lane_math import copy_rows, exp, expm1
 from ctronline.numerics.lanes import WIDTH, Floats, Rows, as_rows, as_scalars, largest, maximum, splat, total
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctronline.compiling import inline, subroutine
+from ctronline.numerics.compiling import inline, subroutine
 from ctronline.numerics.lane_math import log
 from ctronline.numerics.lanes import WIDTH, Floats, absolute, as_rows, multiply_add, sqrt
 

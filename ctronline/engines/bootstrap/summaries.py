@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ctronline.compiling import inline, subroutine
 from ctronline.engines.bootstrap.dynamics import SLOPE, STATES, TREND, effect, signal
 from ctronline.engines.bootstrap.filter import Particles
+from ctronline.numerics.compiling import inline, subroutine
 from ctronline.numerics.lane_math import expit
 from ctronline.numerics.lanes import WIDTH, Floats, as_rows, splat, total
 

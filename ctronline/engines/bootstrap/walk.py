@@ -5,18 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ctronline.compiling import inline, kernel, subroutine
-from ctronline.engines.base import CTR, EXPECTED, NEXT, SMOOTHED, TREND, Walked
+from ctronline.engines.base import Walked
 from ctronline.engines.bootstrap import dynamics, summaries
 from ctronline.engines.bootstrap.dynamics import FORGETTING_GAP, SLOPE, STATES, days_back, weekday_of
 from ctronline.engines.bootstrap.filter import Particles, Prior, initialise, predict, resample, weigh
 from ctronline.engines.bootstrap.summaries import Genealogy, signal_moments, state_moments
-from ctronline.events import Records
+from ctronline.engines.estimate import CTR, EXPECTED, NEXT, SMOOTHED, TREND
+from ctronline.events.records import Records
 from ctronline.numerics.binomial import centre_counts
+from ctronline.numerics.compiling import inline, kernel, subroutine
 from ctronline.numerics.lane_math import copy_rows
 from ctronline.numerics.lanes import WIDTH, Floats, as_rows
 from ctronline.numerics.limits import to_rate, write_band, write_forecast_limits
-from ctronline.window import Plan
+from ctronline.window.plan import Plan
 
 SIGMAS = np.dtype([("v", "f8"), ("delta", "f8"), ("epsilon", "f8")])
 FEWEST_EFFECTIVE = 30  # Particles. Below that the cloud has collapsed.

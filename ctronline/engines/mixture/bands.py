@@ -1,8 +1,8 @@
 """Estimates and their 95% limits over all particles, for a queue of mixtures."""
 
-from ctronline.compiling import inline, subroutine
 from ctronline.engines.mixture.queues import Queue, deliver, turn
 from ctronline.engines.mixture.step import MIN_VARIANCE
+from ctronline.numerics.compiling import inline, subroutine
 from ctronline.numerics.lane_math import exp, expit, log
 from ctronline.numerics.lanes import (
     WIDTH,

@@ -5,7 +5,7 @@ This is also how it is stored, so a change here is a new state format.
 
 from typing import NamedTuple
 
-from ctronline.compiling import inline
+from ctronline.numerics.compiling import inline
 from ctronline.numerics.lanes import WIDTH, Rows, Scalars, as_scalars
 
 # Rows. After the state's mean come the lower triangle of its covariance, and the volume profile.

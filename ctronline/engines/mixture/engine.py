@@ -10,7 +10,7 @@ from ctronline.engines.mixture.model import MixtureModel
 from ctronline.engines.mixture.tables import lay_out
 from ctronline.engines.mixture.walk import scratch_rows, take_walks
 from ctronline.numerics.lanes import WIDTH, Floats, aligned_zeros
-from ctronline.window import Plan
+from ctronline.window.plan import Plan
 
 
 class MixtureEngine:

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from ctronline.compiling import inline
 from ctronline.engines.mixture.cloud import LOG_SCALE, Cloud, pair
 from ctronline.engines.mixture.design import ELASTICITY, LEVEL, SLOPE, WOBBLE
 from ctronline.engines.mixture.tables import Settings
 from ctronline.engines.mixture.unrolling import unrolled
+from ctronline.numerics.compiling import inline
 from ctronline.numerics.lane_math import clip, exp
 from ctronline.numerics.lanes import Lanes, Rows, maximum, minimum, multiply_add, splat
 

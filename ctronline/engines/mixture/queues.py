@@ -6,8 +6,8 @@ then one mixture, and each row one particle. No lane's result depends on the oth
 
 from typing import NamedTuple
 
-from ctronline.compiling import inline, subroutine
 from ctronline.engines.mixture.step import Gaussian
+from ctronline.numerics.compiling import inline, subroutine
 from ctronline.numerics.lane_math import transpose
 from ctronline.numerics.lanes import WIDTH, Integers, Lanes, Rows, Scalars, as_integers, as_scalars
 

@@ -6,12 +6,12 @@ scratch memory, so a walk through T buckets costs T steps whatever the lag.
 
 from typing import NamedTuple
 
-from ctronline.compiling import inline, subroutine
 from ctronline.engines.mixture.design import ELASTICITY
 from ctronline.engines.mixture.motion import Motion, move
 from ctronline.engines.mixture.step import Gaussian, see
 from ctronline.engines.mixture.unrolling import unrolled
 from ctronline.numerics.binomial import Update
+from ctronline.numerics.compiling import inline, subroutine
 from ctronline.numerics.lanes import Rows, Scalars, multiply_add
 
 

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from ctronline.compiling import inline
 from ctronline.engines.mixture.cloud import LOG_SCALE, LOG_WEIGHT, Cloud, pair
 from ctronline.engines.mixture.design import CALENDAR, ELASTICITY, LEVEL, WOBBLE
 from ctronline.engines.mixture.motion import MAX_LEVEL_VARIANCE
 from ctronline.engines.mixture.tables import Settings
 from ctronline.engines.mixture.unrolling import unrolled
 from ctronline.numerics.binomial import Counts, Update, observe_both, weigh
+from ctronline.numerics.compiling import inline
 from ctronline.numerics.lane_math import clip, exp
 from ctronline.numerics.lanes import Lanes, Rows, Scalars, largest, maximum, minimum, multiply_add, splat, total
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ctronline.compiling import inline, subroutine
 from ctronline.engines.mixture.bands import mean_rate
 from ctronline.engines.mixture.cloud import LOG_SCALE, Cloud, pair
 from ctronline.engines.mixture.design import ELASTICITY, LEVEL, SLOPE, WOBBLE
 from ctronline.engines.mixture.step import Forecast, Gaussian, collapse, see, weights
 from ctronline.engines.mixture.tables import Settings, Tables
+from ctronline.numerics.compiling import inline, subroutine
 from ctronline.numerics.lane_math import exp
 from ctronline.numerics.lanes import Floats, Lanes, as_scalars, maximum, minimum, total
 

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctronline.calendar import Interval
-from ctronline.compiling import inline
 from ctronline.engines.mixture import design
 from ctronline.engines.mixture.cloud import LOG_WEIGHT, MEAN, cloud_rows
 from ctronline.engines.mixture.design import CALENDAR, ELASTICITY, LEVEL, SLOPE, WOBBLE
 from ctronline.engines.mixture.model import MixtureModel, Particle
 from ctronline.errors import InputError
+from ctronline.numerics.compiling import inline
 from ctronline.numerics.lanes import WIDTH, Floats, Lanes, aligned_zeros, as_rows
 
 _MAX_DAILY_SLOPE = 0.01  # Prior deviation. An almost undamped slope's stationary one would be far wider.

@@ -2,8 +2,14 @@
 
 from typing import Any, cast
 
-from ctronline.compiling import Function, inline, subroutine
 from ctronline.engines.mixture.design import DAILY_STATES, HOURLY_STATES
+from ctronline.numerics.compiling import Function, inline, subroutine
+
+
+def require_unrolled(states: int) -> None:
+    """Kernels check no index, so a size that passed for another would read and write outside its cloud."""
+    if states not in (DAILY_STATES, HOURLY_STATES):
+        raise ValueError(f"No kernel is compiled for a state of {states} values. Add that size in unrolling.py.")
 
 
 def unrolled(function: Function) -> Function:

@@ -5,8 +5,8 @@ A change of budget, bid or targeting moves volume and CTR together, so unexpecte
 
 import math
 
-from ctronline.compiling import inline
 from ctronline.engines.mixture.cloud import FAST_VOLUME, OBSERVED, SLOW_VOLUME, Cloud
+from ctronline.numerics.compiling import inline
 
 LASTING_SHARE = 0.6  # Of a surprise, the part that is expected again in the next bucket.
 _PADDING = 5  # Impressions. Chance alone moves smaller counts by large factors.

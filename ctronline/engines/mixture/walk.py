@@ -3,8 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from ctronline.compiling import inline, kernel, subroutine
-from ctronline.engines.base import CTR, EXPECTED, NEXT, RATES, SMOOTHED, TREND, Walked
+from ctronline.engines.base import Walked
+from ctronline.engines.estimate import CTR, EXPECTED, NEXT, RATES, SMOOTHED, TREND
 from ctronline.engines.mixture.bands import write_bands, write_forecasts
 from ctronline.engines.mixture.cloud import BUCKET, STARTED, SURPRISE, Cloud, view_cloud
 from ctronline.engines.mixture.design import LEVEL
@@ -22,12 +22,14 @@ from ctronline.engines.mixture.smoothing import (
 from ctronline.engines.mixture.step import Forecast, Gaussian, forecast, reweigh, underlying, update, weights
 from ctronline.engines.mixture.summaries import write_baseline, write_outlook, write_state
 from ctronline.engines.mixture.tables import SHOCK_RATE, SHOCK_VARIANCE, Settings, Tables, load_settings
+from ctronline.engines.mixture.unrolling import require_unrolled
 from ctronline.engines.mixture.volume import LASTING_SHARE, observe_volume
 from ctronline.numerics.binomial import centre_counts
+from ctronline.numerics.compiling import inline, kernel, subroutine
 from ctronline.numerics.lane_math import copy_rows
 from ctronline.numerics.lanes import Floats, Lanes, Rows, Scalars, as_rows, as_scalars, total
 from ctronline.numerics.limits import to_rate
-from ctronline.window import Plan
+from ctronline.window.plan import Plan
 
 _COLUMNS = len(RATES)
 
@@ -47,7 +49,9 @@ class Walker(NamedTuple):
 
 
 def scratch_rows(tables: Tables, lag: int) -> int:
+    """Every walk needs its scratch, so this is also where a state of an unknown size is refused."""
     states: int = tables.regressors.shape[1]
+    require_unrolled(states)
     return 2 * (QUEUE_ROWS + len(tables.prior)) + (lag + 3) * (states + 2)
 
 

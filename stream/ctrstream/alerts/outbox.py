@@ -7,7 +7,6 @@ not give again would stay open for ever.
 from collections.abc import Sequence
 from itertools import islice
 
-from ctronline.drops.reports import IncidentReport
 from ctrstream.brokers.base import Producer
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
@@ -39,15 +38,10 @@ class Outbox:
         if not waiting:
             return []
         texts = [text for found in waiting.values() for text in found.values()]
-        reports = sorted(zip(map(decode_report, texts), texts, strict=True), key=lambda pair: _order(pair[0]))
+        reports = sorted(zip(map(decode_report, texts), texts, strict=True), key=lambda pair: pair[0].order())
         self._producer.send(
             self._topic, [report.ad_id.encode() for report, _ in reports], [text for _, text in reports]
         )
         self._producer.flush()
         self._redis.send(("HDEL", key, *found) for key, found in waiting.items())
         return [report.status for report, _ in reports]
-
-
-def _order(report: IncidentReport) -> tuple[int, bool, str, int]:
-    """An ad's incidents in the order that they happened."""
-    return report.revision // 4, report.status != "withdrawn", report.onset, report.revision

@@ -6,31 +6,33 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from ctronline.drops.reports import IncidentReport
+from prometheus_client import Counter
+
+from ctronline.surface import IncidentReport
 from ctrstream.alerts.alertmanager import Alertmanager
 from ctrstream.errors import UnavailableError
 from ctrstream.logs import log
-from ctrstream.metrics import Metrics
 from ctrstream.settings import Settings
 from ctrstream.stores.view import RedisView
+from ctrstream.wire.update import Subject
 
 _TICK_SECONDS = 2.0
 _LONGEST_WAIT = 30.0  # For the number of incidents to stop rising, which tells a few ads from the start of a storm.
 _FRESH_SECONDS = {"day": 3 * 86400, "hour": 6 * 3600}  # Incidents in older data page nobody.
 _STORM_ADS, _STORM_SHARE = 10, 0.25
 _MOST_ALERTS = 1000
-_FLEET = ""  # Stands for the fleet's alert, since no ad has this id.
+_FLEET = Subject("", "drop")  # Stands for the fleet's alert, since no ad has this id.
 
 Alert = dict[str, Any]
 
 
 class Pager:
-    def __init__(self, settings: Settings, view: RedisView, metrics: Metrics) -> None:
-        self._settings, self._view, self._metrics = settings, view, metrics
+    def __init__(self, settings: Settings, view: RedisView, deliveries: Counter) -> None:
+        self._settings, self._view, self._deliveries = settings, view, deliveries
         self._targets = [Alertmanager(url, settings.timeout) for url in settings.alertmanager]
-        self._firing: dict[str, Alert] = {}  # By ad.
+        self._firing: dict[Subject, Alert] = {}
         self._resolved: list[Alert] = []  # Not yet told to every instance.
-        self._known: set[str] = set()
+        self._known: set[Subject] = set()
         self._waiting_since = self._refresh_due = 0.0
 
     def run(self, stop: threading.Event, is_leader: Callable[[], bool]) -> None:
@@ -54,14 +56,14 @@ class Pager:
             self._waiting_since = 0.0
             self._deliver(self._alerts_for(fresh, now), now)
 
-    def _alerts_for(self, fresh: set[str], now: float) -> dict[str, Alert]:
+    def _alerts_for(self, fresh: set[Subject], now: float) -> dict[Subject, Alert]:
         active = self._view.census().active
         storm = len(fresh) >= max(_STORM_ADS, _STORM_SHARE * active)
         reports = self._view.incidents_of(list(fresh & self._firing.keys() if storm else fresh))
-        worst = sorted(reports, key=lambda report: (report.ad_id not in self._firing, -report.clicks_lost))[
+        worst = sorted(reports, key=lambda report: (Subject.of(report) not in self._firing, -report.clicks_lost))[
             :_MOST_ALERTS
         ]
-        alerts = {report.ad_id: self._ad_alert(report, now) for report in worst}
+        alerts = {Subject.of(report): self._ad_alert(report, now) for report in worst}
         if storm:
             summary = f"CTR fell on {len(fresh):,} of {active:,} active ads. Check the click tracker."
             started = self._firing.get(_FLEET, {}).get("startsAt", _stamp(now))
@@ -80,7 +82,7 @@ class Pager:
         annotations = {"summary": summary, "incident_id": report.incident_id, "kind": report.kind}
         return {"labels": labels, "annotations": annotations, "startsAt": _stamp(min(opened, now - 1))}
 
-    def _deliver(self, alerts: dict[str, Alert], now: float) -> None:
+    def _deliver(self, alerts: dict[Subject, Alert], now: float) -> None:
         self._resolved += [
             old for key, old in self._firing.items() if alerts.get(key, {}).get("labels") != old["labels"]
         ]
@@ -100,10 +102,10 @@ class Pager:
         for target in self._targets if body else ():
             try:
                 target.post(body)
-                self._metrics.deliveries.labels("delivered").inc()
+                self._deliveries.labels("delivered").inc()
             except UnavailableError as error:
                 log.warning("Alertmanager did not take the alerts", extra={"cause": str(error)})
-                self._metrics.deliveries.labels("failed").inc()
+                self._deliveries.labels("failed").inc()
                 delivered = False
         return delivered
 

@@ -10,8 +10,8 @@ from ctrstream.cli.options import FILE_SECTIONS, INPUT_FILE, OUTPUT_FILE, refuse
 from ctrstream.settings import Settings
 
 if TYPE_CHECKING:
-    from ctronline.models import Model
-    from ctrstream.cli.histories import Histories
+    from ctronline.surface import Model
+    from ctrstream.cli.file_histories import FileHistories
 
 _ADS_SHOWN = 500
 
@@ -34,14 +34,15 @@ def fit(
         raise InputError("The reference model, and so --grid, is for daily buckets.")
     import msgspec
 
-    from ctronline.models import model_to_bytes
+    from ctronline import model_to_bytes
     from ctrstream.cli import display
-    from ctrstream.cli.histories import Histories
+    from ctrstream.cli.file_histories import FileHistories
     from ctrstream.files.writing import replacing
 
     refuse_overwrite(file, out, table)
     with replacing(out) as draft:
-        history = Histories(file, msgspec.structs.replace(settings, model=""))  # It may be the file that we are making.
+        settings = msgspec.structs.replace(settings, model="")  # It may be the file that we are making.
+        history = FileHistories(file, settings, "Searching" if grid else "Sampling")
         draft.write_bytes(
             model_to_bytes(_search_grid(history, horizon or 1, table) if grid else _fit_fleet(history, seed))
         )
@@ -49,15 +50,13 @@ def fit(
     history.finish()
 
 
-def _fit_fleet(history: "Histories", seed: int) -> "Model":
+def _fit_fleet(history: "FileHistories", seed: int) -> "Model":
     import math
 
-    from ctronline.engines.mixture.model import default_model
-    from ctronline.fitting.fleet import FIRST_BUCKETS, fit_fleet
-    from ctronline.fitting.sampling import sample_ads
+    from ctronline.surface import FIRST_BUCKETS, default_model, fit_fleet
     from ctrstream.cli import display
 
-    sample = sample_ads((plan for _, plan in history.plans("Sampling")), seed)
+    sample = history.sample(seed)
     with display.progress("Fitting", 1) as advance:
         model, ads, gain = fit_fleet(default_model(history.estimator.interval), sample, seed, advance)
     low, middle, high = (1 / (1 + math.exp(-model.level - z * model.level_deviation)) for z in (-1.96, 0, 1.96))
@@ -71,18 +70,14 @@ def _fit_fleet(history: "Histories", seed: int) -> "Model":
     return model
 
 
-def _search_grid(history: "Histories", horizon: int, table: Path | None) -> "Model":
-    import polars as pl
+def _search_grid(history: "FileHistories", horizon: int, table: Path | None) -> "Model":
 
-    from ctronline.fitting import grid
+    from ctronline.surface import model_of
     from ctrstream.cli import display
     from ctrstream.files.writing import write_table
 
-    history.estimator.ads_at_once = 64  # Keeps the progress bar moving.
-    found = pl.concat(
-        grid.search(ids, plan, horizon, history.estimator.threads) for ids, plan in history.plans("Searching")
-    )
-    model = grid.model_of(found)
+    found = history.search_grid(horizon)
+    model = model_of(found)
     rows = ((ad, f"{days:,}", f"{v:.2f}", str(d), str(e)) for ad, days, v, d, e in found.head(_ADS_SHOWN).iter_rows())
     header = ("Ad", "Days", "sigma_v", "log sigma_delta", "log sigma_epsilon")
     display.show_table(f"Sigmas that best predict {display.counted(horizon, 'day')} ahead", header, rows)
@@ -101,14 +96,14 @@ def backtest(file: Path, out: Path | None, settings: Settings) -> None:
     """Score next-bucket predictions on your own ads, beside a trailing average."""
     import msgspec
 
-    from ctronline.backtesting import score_forecasts, trailing_buckets
+    from ctronline.surface import trailing_buckets
     from ctrstream.cli import display
-    from ctrstream.cli.histories import Histories
+    from ctrstream.cli.file_histories import FileHistories
     from ctrstream.files.writing import write_table
 
     refuse_overwrite(file, out)
-    history = Histories(file, msgspec.structs.replace(settings, lag=0))  # Nothing needs smoothing.
-    scores = score_forecasts((update.rows for update in history.updates()), history.estimator.interval)
+    history = FileHistories(file, msgspec.structs.replace(settings, lag=0))  # Nothing needs smoothing.
+    scores = history.backtest()
     rows = [
         (
             row["volume"],

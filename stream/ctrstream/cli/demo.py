@@ -9,7 +9,7 @@ import click
 from ctrstream.settings import Settings
 
 if TYPE_CHECKING:
-    from ctrstream.demo import Demo
+    from ctrstream.ui.demo import Demo
 
 _UNATTENDED_SECONDS = 5.0
 _STATUSES = {
@@ -37,11 +37,11 @@ _STATUSES = {
 def demo(ads: int, seed: int, pace: float, seconds: float | None, port: int | None, open_browser: bool) -> None:
     """Stream a simulated fleet into the live page, and compare the estimates with the truth. Needs no server."""
     from ctrstream.cli import display
-    from ctrstream.demo import HISTORY_DAYS, LIVE_DAYS, Demo
-    from ctrstream.stopping import stop_on_signals
-    from ctrstream.web.app import make_app
-    from ctrstream.web.fleet import FleetReader
-    from ctrstream.web.server import listen, serving
+    from ctrstream.cli.signals import stop_on_signals
+    from ctrstream.ui.demo import HISTORY_DAYS, LIVE_DAYS, Demo
+    from ctrstream.ui.web.app import make_app
+    from ctrstream.ui.web.fleet import FleetReader
+    from ctrstream.ui.web.server import listen, serving
 
     if seconds is None and not sys.stdout.isatty():
         seconds = _UNATTENDED_SECONDS

@@ -53,9 +53,9 @@ def train(
     """Learn from a log of query, impressions and clicks."""
     from ctronline import intent
     from ctrstream.cli import display
-    from ctrstream.cli.searches import Searches
+    from ctrstream.files.intent_models import read_intent_model
+    from ctrstream.files.searches import Searches
     from ctrstream.files.writing import replacing
-    from ctrstream.intent_models import read_intent_model
 
     refuse_overwrite(file, out)
     learned, searches = read_intent_model(model) if model else None, Searches(file, settings)
@@ -77,7 +77,7 @@ def train(
 
 
 def _about_threshold(model: "IntentModel") -> str:
-    from ctronline.intent.evaluation import held_out_tradeoff
+    from ctronline.intent import held_out_tradeoff
 
     if model.chosen_threshold is not None:
         return f"It shows ads from a probability of {model.threshold:.3g} up, as chosen with --threshold."
@@ -102,10 +102,10 @@ def predict(file: Path, model: Path, out: Path, threshold: float | None, setting
     import polars as pl
 
     from ctrstream.cli import display
-    from ctrstream.cli.searches import Searches
     from ctrstream.files.grids import FAULT
+    from ctrstream.files.intent_models import read_intent_model
+    from ctrstream.files.searches import Searches
     from ctrstream.files.writing import table_writer
-    from ctrstream.intent_models import read_intent_model
 
     refuse_overwrite(file, out)
     refuse_overwrite(model, out)
@@ -131,7 +131,7 @@ def evaluate(file: Path, method: str, splits: int, seed: int, settings: Settings
     """Compare the methods on held-out queries, and list what each threshold saves and loses."""
     from ctronline import intent
     from ctrstream.cli import display
-    from ctrstream.cli.searches import Searches
+    from ctrstream.files.searches import Searches
 
     searches = Searches(file, settings)
     with display.progress("Evaluating", 1) as advance:
@@ -157,9 +157,9 @@ def evaluate(file: Path, method: str, splits: int, seed: int, settings: Settings
 @click.option("--out", type=OUTPUT_FILE, required=True, help="Where the events go: .csv, .parquet or .jsonl.")
 def events(file: Path, out: Path, settings: Settings) -> None:
     """Write each day's share of searches with an ad click as events, for `run` or `publish`."""
-    from ctronline.intent.shares import daily_shares
+    from ctronline.intent import daily_shares
     from ctrstream.cli import display
-    from ctrstream.cli.searches import Searches
+    from ctrstream.files.searches import Searches
     from ctrstream.files.writing import write_table
 
     refuse_overwrite(file, out)

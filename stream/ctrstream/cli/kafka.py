@@ -18,12 +18,13 @@ def worker(settings: Settings) -> None:
 
     Start more workers with the same settings to share the work. SIGTERM ends one after its batch.
     """
+    from ctrstream.cli.signals import stop_on_signals
     from ctrstream.logs import log, start_logging
-    from ctrstream.service import run_worker
+    from ctrstream.worker.wiring import run_worker
 
     start_logging(settings.log_level)
     try:
-        run_worker(settings)
+        run_worker(settings, stop_on_signals())
     except CtrOnlineError as error:
         log.error(str(error))
         sys.exit(1)
@@ -42,7 +43,7 @@ def publish(file: Path, settings: Settings) -> None:
     or hours that it has, so reports may overlap.
     """
     from ctrstream.cli import display
-    from ctrstream.publishing import publisher
+    from ctrstream.operations.publishing import publisher
     from ctrstream.sources.files import FileSource, digest_of
 
     # The same file read another way, as with --mode replace, is another set of events.

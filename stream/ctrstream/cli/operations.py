@@ -31,8 +31,8 @@ def backfill(files: tuple[Path, ...], rebuild: bool, overlap: "Overlap | None", 
 
     Use the workers' settings. They may keep running. If this is stopped, run it again: it skips the ads that are done.
     """
-    from ctrstream.assembly import make_estimator
     from ctrstream.cli import display
+    from ctrstream.factory import make_estimator
     from ctrstream.operations.backfill import Backfill, Options
     from ctrstream.sources.files import FileSource, digest_of
     from ctrstream.stores.layout import claim_layout, layout_of, require_no_eviction
@@ -92,7 +92,7 @@ def state() -> None:
 @with_settings("calendar", "model", "names", "redis")
 def inspect(ad_id: str | None, settings: Settings) -> None:
     """Print the fleet's summary, or one ad's window, as JSON."""
-    from ctrstream.assembly import make_estimator
+    from ctrstream.factory import make_estimator
     from ctrstream.operations.repairs import describe_ad, describe_fleet
     from ctrstream.stores.opening import open_redis
     from ctrstream.stores.view import RedisView

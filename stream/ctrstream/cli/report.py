@@ -8,7 +8,6 @@ from ctrstream.cli.options import FILE_SECTIONS, INPUT_FILE, OUTPUT_FILE, refuse
 from ctrstream.settings import Settings
 
 _DEFAULT_HORIZONS = {"day": 14, "hour": 48}
-_FORECAST_ROWS_AT_ONCE = 500_000
 
 
 @click.command()
@@ -21,20 +20,19 @@ def report(file: Path, out: Path, horizon: int | None, settings: Settings) -> No
 
     FILE is as for `run`. The exit status is 3 if some rows could not be used.
     """
-    from ctronline.estimator import Want
+    from ctronline.surface import Want
     from ctrstream.cli import display
-    from ctrstream.cli.histories import Histories
+    from ctrstream.cli.file_histories import FileHistories
     from ctrstream.files.writing import replacing
-    from ctrstream.report.writer import ReportWriter
+    from ctrstream.ui.report.writer import ReportWriter
 
     refuse_overwrite(file, out)
     horizon = horizon or _DEFAULT_HORIZONS[settings.interval]
     with replacing(out) as draft, draft.open("wb") as page:
-        history = Histories(file, settings)
-        history.estimator.ads_at_once = min(history.estimator.ads_at_once, _FORECAST_ROWS_AT_ONCE // horizon)
+        history = FileHistories(file, settings)
         writer = ReportWriter(page, history.estimator, history.source, horizon)
-        for update in history.updates(want=Want(states=True)):
-            writer.add(update)
+        for estimated in history.estimated(Want(finish=True, states=True), horizon):
+            writer.add(estimated)
         writer.finish(click.format_filename(file, shorten=True))
     display.say(f"Wrote a report on {display.counted(history.ads, 'ad')} to {out} ({out.stat().st_size / 1e6:.1f} MB).")
     if writer.shortened:

@@ -22,26 +22,23 @@ def run(file: Path, out: Path, alerts: Path | None, components: bool, settings: 
     FILE is CSV, Parquet, JSON Lines or an ad platform's export, with its rows in any order. The exit status is 3 if
     some rows could not be used.
     """
-    from ctronline.drops.reports import final_incidents
-    from ctronline.estimator import Want
+    from ctronline.surface import Want
     from ctrstream.cli import display
-    from ctrstream.cli.histories import Histories
+    from ctrstream.cli.file_histories import FileHistories
     from ctrstream.files.writing import incident_writer, table_writer
-    from ctrstream.sinks.frames import FrameSink
 
     refuse_overwrite(file, out, alerts)
     started, judged, inside, incidents = time.perf_counter(), 0, 0, []
     with ExitStack() as files:
         write = files.enter_context(table_writer(out))
         write_incidents = files.enter_context(incident_writer(alerts)) if alerts else None
-        history = Histories(file, settings)
-        for update in history.updates(FrameSink(write), Want(states=components)):
-            bands = update.inside_band()
+        history = FileHistories(file, settings)
+        for estimated in history.estimated(Want(finish=True, states=components)):
+            write(estimated.rows)
+            bands = estimated.inside_band()
             judged, inside = judged + len(bands), inside + bands.sum()
             if write_incidents:
-                found = final_incidents(
-                    history.estimator, update.ad_ids, update.states, update.advance, history.source.end
-                )
+                found = estimated.final_incidents(history.source.end)
                 write_incidents(found)
                 incidents += [each.status for each in found]
     wrote = f"{display.counted(history.rows, 'row')} for {display.counted(history.ads, 'ad')}"
@@ -62,17 +59,15 @@ def run(file: Path, out: Path, alerts: Path | None, components: bool, settings: 
 @with_settings(*FILE_SECTIONS)
 def forecast(file: Path, horizon: int, out: Path, settings: Settings) -> None:
     """Forecast each ad's CTR, with 95% bands, from its last bucket on."""
-    from ctronline.forecasting import forecast_states
     from ctrstream.cli import display
-    from ctrstream.cli.histories import Histories
+    from ctrstream.cli.file_histories import FileHistories
     from ctrstream.files.writing import table_writer
 
     refuse_overwrite(file, out)
     with table_writer(out) as write:
-        history = Histories(file, settings)
-        history.estimator.ads_at_once = min(history.estimator.ads_at_once, max(500_000 // horizon, 1))
-        for update in history.updates(finish=False):
-            write(forecast_states(history.estimator, update.ad_ids, update.states, horizon))
+        history = FileHistories(file, settings)
+        for forecasts in history.forecasts(horizon):
+            write(forecasts)
     display.say(
         f"Wrote {display.counted(horizon, settings.interval)} ahead for {display.counted(history.ads, 'ad')} to {out}."
     )

@@ -17,13 +17,13 @@ def serve(settings: Settings) -> None:
 
     The interval, engine and time zone are the workers' unless you set them. Give it their model and holidays.
     """
-    from ctrstream.intent_models import read_intent_model
+    from ctrstream.cli.signals import stop_on_signals
+    from ctrstream.files.intent_models import read_intent_model
     from ctrstream.logs import log, start_logging
-    from ctrstream.stopping import stop_on_signals
-    from ctrstream.web.app import make_app
-    from ctrstream.web.following import RedisFleet
-    from ctrstream.web.intent import intent_router
-    from ctrstream.web.server import listen, serving
+    from ctrstream.ui.web.app import make_app
+    from ctrstream.ui.web.following import RedisFleet
+    from ctrstream.ui.web.intent import intent_router
+    from ctrstream.ui.web.server import listen, serving
 
     start_logging(settings.log_level)
     routers = [intent_router(read_intent_model(Path(settings.intent_model)))] if settings.intent_model else []

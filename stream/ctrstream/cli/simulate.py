@@ -34,18 +34,18 @@ def simulate(
     """Make up a fleet of ads whose true CTR is known."""
     if not (out or publish):
         raise click.UsageError("Give --out FILE, --publish, or both.")
-    from ctronline import simulation
-    from ctrstream.assembly import make_calendar
+    import ctronline
     from ctrstream.cli import display
+    from ctrstream.factory import make_calendar
     from ctrstream.files.writing import write_table
-    from ctrstream.publishing import publisher
+    from ctrstream.operations.publishing import publisher
     from ctrstream.sources.frames import replay
 
     calendar, days = make_calendar(settings), days or (120 if settings.interval == "day" else 14)
     first = (start or datetime.now(calendar.zone) - timedelta(min(days, 100_000))).date()
     with display.progress("Simulating"):
-        frame = simulation.simulate(
-            simulation.Fleet(ads, days, settings.interval, first, calendar, drops=drops, seed=seed)
+        frame = ctronline.simulate(
+            ctronline.Fleet(ads, days, settings.interval, first, calendar, drops=drops, seed=seed)
         )
     made = f"{display.counted(frame.height, 'event')} of {display.counted(frame['ad_id'].n_unique(), 'ad')}"
     if out:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from ctronline.errors import InputError
 from ctrstream.files.grids import Row
 from ctrstream.files.limits import MAX_TITLE_ROWS
-from ctrstream.mapping import NOWHERE, flag_of
+from ctrstream.wire.mapping import NOWHERE, flag_of
 
 # A table has at most one id, time, hour and end. The hour is merged into the time; the end is only checked against it.
 Role = Literal["id", "time", "hour", "end", "count", "text"]

@@ -9,6 +9,7 @@ import polars as pl
 from ctrstream.files.limits import MAX_TITLE_ROWS, check_columns
 
 LINE, FAULT = "line", "fault"
+BLANK = r"^\s*(?:--?|[\x{2013}\x{2014}])?\s*$"  # A cell that stands for nothing.
 HEAD_ROWS = 2 * MAX_TITLE_ROWS  # Enough to find the header and see some rows.
 
 _CHUNK_ROWS = 500_000
@@ -63,3 +64,17 @@ def parquet_grid(path: Path) -> Grid:
 
     sample = [["" if value is None else str(value) for value in row] for row in table.head(HEAD_ROWS).collect().rows()]
     return Grid(header, sample, frames, padded=False)
+
+
+def with_fault(rows: pl.DataFrame, where: pl.Expr | pl.Series, reason: pl.Expr | str) -> pl.DataFrame:
+    """A row keeps its first fault."""
+    reason = pl.lit(reason) if isinstance(reason, str) else reason
+    return rows.with_columns(pl.col(FAULT).fill_null(pl.when(where).then(reason)))
+
+
+def is_filled(name: str) -> pl.Expr:
+    return ~pl.col(name).cast(pl.String).str.contains(BLANK).fill_null(True)
+
+
+def any_of(conditions: Sequence[pl.Expr]) -> pl.Expr:
+    return pl.any_horizontal(conditions) if conditions else pl.lit(False)

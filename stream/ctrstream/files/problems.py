@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ctronline.events import Outcome, Records, rejected
+from ctronline.surface import Outcome, Records, rejected
 
 _LISTED = 20
 

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from ctronline.errors import InputError
-from ctrstream.decoding import Decoder
 from ctrstream.files import headings
 from ctrstream.files.columns import Column
 from ctrstream.files.formats import input_format, unzipped
 from ctrstream.files.tables import Chunk, naming_errors, read_table
 from ctrstream.files.text import read_blocks
-from ctrstream.mapping import NOWHERE, flag_of, sources_of
 from ctrstream.settings import Settings
+from ctrstream.wire.json_decoder import JsonDecoder
+from ctrstream.wire.mapping import NOWHERE, flag_of, sources_of
 
 __all__ = ["Chunk", "read_chunks"]
 
@@ -57,7 +57,7 @@ def _completed(frame: pl.DataFrame, only_id: str) -> pl.DataFrame:
 
 
 def _read_json_lines(path: Path, settings: Settings) -> Iterator[Chunk]:
-    decoder, first_line, any_events = Decoder(settings), 1, False
+    decoder, first_line, any_events = JsonDecoder(settings), 1, False
     unseen = [name for name in _COUNTS if sources_of(name, settings) not in ((), NOWHERE)]
     for block in read_blocks(path, errors="surrogateescape"):  # Bad bytes spoil only their own line.
         lines = block.splitlines()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ctronline.events import Records
+from ctronline.surface import Records
 
 _BYTES_IN_MEMORY = 256 << 20
 

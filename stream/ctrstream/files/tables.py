@@ -10,16 +10,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ctronline.errors import InputError
-from ctrstream.files.body import PLAIN, SPANS, Body, with_fault
+from ctrstream.files.body import PLAIN, Body
 from ctrstream.files.columns import Column, Role, key_of, listed, match_columns
 from ctrstream.files.delimited import delimited_grid
 from ctrstream.files.formats import input_format
-from ctrstream.files.grids import FAULT, LINE, Grid, cell, parquet_grid
+from ctrstream.files.grids import FAULT, LINE, Grid, cell, parquet_grid, with_fault
 from ctrstream.files.headings import REPORT_TIMES
+from ctrstream.files.row_kinds import SPANS
 from ctrstream.files.times import Times, with_hours
 from ctrstream.files.workbooks import workbook_grid
-from ctrstream.mapping import flag_of, joined_id
 from ctrstream.settings import Settings
+from ctrstream.wire.mapping import flag_of, joined_id
 
 _CALENDAR_HEADINGS = {"day", "dayofweek", "dayoftheweek", "weekday", "week", "month", "quarter"}
 

@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 import msgspec
 import polars as pl
 
-from ctronline.drops.reports import IncidentReport, incidents_frame
 from ctronline.errors import InputError
-from ctrstream.encoding import json_lines, with_text_times
+from ctronline.surface import IncidentReport, incidents_frame
 from ctrstream.files.formats import format_of
+from ctrstream.wire.encoding import json_lines, with_text_times
 
 Write = Callable[[pl.DataFrame], None]
 

@@ -12,20 +12,16 @@ from typing import Literal
 import numpy as np
 
 from ctronline.errors import InputError
-from ctronline.estimator import Estimator, Want
-from ctronline.events import NO_CALENDAR, Outcome, Records, blank_events
-from ctronline.state import States
-from ctronline.timestamps import TimeKind
-from ctronline.window import NO_BUCKET
-from ctrstream import outlook
+from ctronline.surface import NO_BUCKET, NO_CALENDAR, Estimator, Outcome, Records, States, TimeKind, Want, blank_events
 from ctrstream.errors import UnavailableError
 from ctrstream.pipeline import Pipeline
-from ctrstream.sinks.frames import NoSink
+from ctrstream.sinks.nowhere import NoSink
 from ctrstream.sources.files import FileBatch
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
 from ctrstream.stores.redis import RedisStore
-from ctrstream.update import Update
+from ctrstream.wire import outlook
+from ctrstream.wire.update import Update
 
 Overlap = Literal["add", "last"]
 Fate = Literal["built", "rebuilt", "done before", "live", "gap", "nothing finished"]
@@ -49,14 +45,14 @@ class Backfill(RedisStore[FileBatch]):
         self._fates: list[Fate] = []
         self._through = np.empty(0, np.int64)
         self._unfinished, self._live = np.empty(0, bool), estimator.codec.new([])
-        self._known: set[tuple[int, int]] = set()
+        self._known: set[tuple[int, object]] = set()
 
     def add(self, batch: FileBatch) -> None:
         """Ads that a worker writes meanwhile are done again."""
         _settle_overlaps(batch, self._options.overlap)
         waiting = np.ones(len(batch.ad_ids), bool)
         for _ in range(_ATTEMPTS):
-            attempt = replace(batch, events=batch.events.copy(), finish=False)
+            attempt = replace(batch, events=batch.events.copy())
             attempt.events["outcome"][~waiting[batch.events["ad"]]] = Outcome.SKIPPED
             self._pipeline.process(attempt)
             refused = np.isin(self.groups, list(self.refused))
@@ -97,9 +93,9 @@ class Backfill(RedisStore[FileBatch]):
         states = self._codec.new(batch.ad_ids.to_list())
         for ad in np.flatnonzero(chosen).tolist():
             states.windows["absorbed_events"][ad] = live.accepted_events(ad)  # So that revisions keep rising.
-            states.notes[ad] = live.notes[ad]
-            states.notes[ad].history = self._options.digest
-        self._known = {(ad, incident.onset) for ad, notes in states.notes.items() for incident in notes.incidents}
+            states.extras[ad] = live.extras[ad]
+            states.extras[ad].history = self._options.digest
+        self._known = {(ad, incident.identity) for ad, extras in states.extras.items() for incident in extras.incidents}
         states.windows["cloud_changed"] = chosen
         self._through = np.maximum(self._through, live.windows["backfilled"])
         self._live = live
@@ -111,9 +107,11 @@ class Backfill(RedisStore[FileBatch]):
         for name in ("seen_start", "seen_size"):  # The ids to remember are the topic's, not the files'.
             states.windows[name] = live.windows[name]
         states.seen = live.seen
-        current = self._known | {(ad, each.onset) for ad, notes in states.notes.items() for each in notes.incidents}
+        current = self._known | {
+            (ad, each.identity) for ad, extras in states.extras.items() for each in extras.incidents
+        }
         update.advance.announcements = [
-            (ad, each) for ad, each in update.advance.announcements if (ad, each.onset) in current
+            (ad, each) for ad, each in update.advance.announcements if (ad, each.identity) in current
         ]
         super().save(batch, update)
 
@@ -122,7 +120,7 @@ class Backfill(RedisStore[FileBatch]):
             return "nothing finished"
         if not live.windows["size"][ad]:
             return "built"
-        if live.notes[ad].history == self._options.digest:
+        if live.extras[ad].history == self._options.digest:
             return "done before"
         if live.monitors["observed"][ad]:  # The cloud has absorbed some buckets, and their counts are gone.
             if not self._options.rebuild:

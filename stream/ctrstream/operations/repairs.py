@@ -6,9 +6,8 @@ from typing import Any
 
 import msgspec
 
-from ctronline.drops.reports import bucket_text, report
 from ctronline.errors import StateError
-from ctronline.estimator import Estimator
+from ctronline.surface import Estimator, bucket_text, report
 from ctrstream.brokers.base import Broker
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
@@ -32,7 +31,7 @@ def describe_ad(view: RedisView, estimator: Estimator, ad_id: str) -> dict[str, 
     if (stored := view.state(ad_id)) is None:
         raise StateError(f"There is no state for the ad {ad_id!r}.")
     states = estimator.codec.decode([ad_id], [stored])
-    window, notes, (row,) = states.windows[0], states.notes[0], view.feed("row", [ad_id])
+    window, extras, (row,) = states.windows[0], states.extras[0], view.feed("row", [ad_id])
     calendar = estimator.calendars.all[window["calendar"]]
     return {
         "ad_id": ad_id,
@@ -40,7 +39,7 @@ def describe_ad(view: RedisView, estimator: Estimator, ad_id: str) -> dict[str, 
         "calendar": estimator.calendars.names[window["calendar"]],
         "accepted_events": states.accepted_events(0),
         "remembered_ids": int(window["seen_size"]),
-        "labels": notes.labels,
+        "labels": extras.labels,
         "window": [
             {
                 "bucket": bucket_text(calendar, estimator.interval, bucket),
@@ -51,7 +50,7 @@ def describe_ad(view: RedisView, estimator: Estimator, ad_id: str) -> dict[str, 
             for impressions, clicks, events, bucket in states.window_counts(0).tolist()
             if bucket >= window["first_open"]
         ],
-        "incidents": [report(estimator, ad_id, states, 0, incident) for incident in notes.incidents],
+        "incidents": [report(estimator, ad_id, states, 0, incident) for incident in extras.incidents],
         "row": row and msgspec.json.decode(row),
     }
 

@@ -7,15 +7,13 @@ from itertools import islice
 
 import msgspec
 
-from ctronline.events import Outcome
-from ctronline.frames import read_events
-from ctrstream.assembly import calendar_names
+from ctronline.surface import Outcome, read_events
 from ctrstream.brokers.base import Broker
-from ctrstream.decoding import Decoder
-from ctrstream.messages import Rejection
+from ctrstream.factory import calendar_names, make_decoder
 from ctrstream.settings import Settings
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
+from ctrstream.wire.messages import Rejection
 
 _AT_ONCE = 2000
 NEVER_ACCEPTED = ("too_late", "backfilled")  # No setting makes a later try succeed.
@@ -25,7 +23,7 @@ def replay_rejected(
     settings: Settings, broker: Broker, redis: Connection, keys: Keys, reasons: Collection[str]
 ) -> Counter[str]:
     """Without `reasons`, all that could succeed. Returns counts of what became of them."""
-    counts, decoder, replayed = Counter[str](), Decoder(settings), keys.of_fleet("replayed")
+    counts, decoder, replayed = Counter[str](), make_decoder(settings), keys.of_fleet("replayed")
     id_field = settings.event_id_field or "event_id"
     messages = broker.read_all(settings.topic("rejected"))
     with closing(broker.producer()) as producer:

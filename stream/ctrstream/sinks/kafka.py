@@ -7,7 +7,7 @@ from ctrstream.brokers.base import Producer
 from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
 from ctrstream.sources.kafka import TopicBatch
-from ctrstream.update import Update
+from ctrstream.wire.update import Update
 
 
 class TopicSink:

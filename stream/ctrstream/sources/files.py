@@ -13,12 +13,12 @@ import numpy as np
 import polars as pl
 
 from ctronline.errors import InputError
-from ctronline.events import EVENT, NO_LABELS, Outcome, Records
-from ctronline.frames import read_events
-from ctrstream.assembly import calendar_names
+from ctronline.surface import EVENT, NO_LABELS, Outcome, Records, read_events
+from ctrstream.factory import calendar_names
 from ctrstream.files.problems import Problems
-from ctrstream.files.reading import Chunk, read_chunks
+from ctrstream.files.reading import read_chunks
 from ctrstream.files.sorting import SortedRuns
+from ctrstream.files.tables import Chunk
 from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
 from ctrstream.sources.periods import Periods
@@ -55,7 +55,7 @@ class FileSource:
         self.require_some(self.size)
 
     def batches(self, most_ads: int = 4096) -> Iterator[FileBatch]:
-        """In the order "ad", each holds whole ads and finishes them. Either way, an ad's events are oldest first."""
+        """In the order "ad", each holds whole ads. Either way, an ad's events are oldest first."""
         prepared = map(self._prepare, self._runs.groups(_BATCH_EVENTS, most_ads))
         with closing(self._runs), closing(_one_ahead(prepared)) as batches:
             for batch in batches:
@@ -74,9 +74,7 @@ class FileSource:
         located = unsorted.take(np.lexsort((events["time"], events["ad"]) if by_ad else (events["time"],)))
         events = located["event"].copy().view(EVENT)
         ads, events["ad"] = np.unique(events["ad"], return_inverse=True)
-        batch = FileBatch(
-            ad_ids=self.ad_ids[ads], events=events, labels=self._labels, finish=by_ad, places=located["place"]
-        )
+        batch = FileBatch(ad_ids=self.ad_ids[ads], events=events, labels=self._labels, places=located["place"])
         if len(self._event_ids) > 1:
             batch.event_ids = self._event_ids[np.ascontiguousarray(located["event_id"])]
         return batch

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from ctronline.frames import read_events
+from ctronline.surface import read_events
 from ctrstream.pipeline import Batch
 
 

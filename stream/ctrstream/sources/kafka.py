@@ -7,15 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ctronline.estimator import Estimator
-from ctronline.events import Outcome, rejected
-from ctronline.frames import read_events
-from ctronline.timestamps import LATEST
+from ctronline.surface import LATEST, Estimator, Outcome, read_events, rejected
 from ctrstream.brokers.base import NO_MESSAGES, Consumer, Messages
-from ctrstream.decoding import Decoded, Decoder
-from ctrstream.messages import MAX_REJECTED_BYTES, Rejection
 from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
+from ctrstream.wire.decoding import Decoded, Decoder
+from ctrstream.wire.messages import MAX_REJECTED_BYTES, Rejection
 
 _BYTES_PER_MESSAGE = 200  # This bounds a batch whose messages are large arrays.
 
@@ -76,12 +73,12 @@ class TopicBatch(Batch):
 
 
 class TopicSource:
-    def __init__(self, consumer: Consumer, settings: Settings, estimator: Estimator) -> None:
+    def __init__(self, consumer: Consumer, decoder: Decoder, settings: Settings, estimator: Estimator) -> None:
         self.consumer, self.topic, self._settings = consumer, settings.topic("events"), settings
         self._calendar_names, self._most_ads = estimator.calendars.names, estimator.ads_at_once
         self._size = min(settings.batch_size, self._most_ads)  # Of the next batch, in messages.
         self._waiting = NO_MESSAGES
-        self._decoder = Decoder(settings)
+        self._decoder = decoder
 
     @property
     def drained(self) -> bool:

@@ -5,9 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from ctronline.calendar import Interval
-from ctronline.events import NO_LABELS, Records
-from ctronline.timestamps import TimeKind
+from ctronline import Interval
+from ctronline.surface import NO_LABELS, Records, TimeKind
 from ctrstream.files.tables import Chunk
 from ctrstream.pipeline import Batch
 

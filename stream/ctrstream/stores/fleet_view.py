@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
-from ctronline.codec import StoredState
-from ctronline.drops.reports import IncidentReport
+from ctronline.surface import IncidentReport, StoredState
 
 RECENTLY_ENDED = 50  # Incidents kept for each group of ads.
 

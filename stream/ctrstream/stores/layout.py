@@ -9,7 +9,7 @@ from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
 
 if TYPE_CHECKING:
-    from ctronline.estimator import Estimator
+    from ctronline.surface import Estimator
 
 _START_OVER = "Restore the setting, use another --prefix, or start over with `ctronline state reset --all`."
 

@@ -1,28 +1,13 @@
-"""Stores that live in this process."""
+"""A store that lives in this process."""
 
 from collections import deque
 from collections.abc import Sequence
 from typing import Literal
 
-from ctronline.codec import StateCodec, StoredState
-from ctronline.drops.reports import IncidentReport
-from ctronline.state import States
+from ctronline.surface import IncidentReport, StateCodec, States, StoredState
 from ctrstream.pipeline import Batch
 from ctrstream.stores.fleet_view import RECENTLY_ENDED, Census
-from ctrstream.update import Feed, Update
-
-
-class NoStore:
-    """For batches that hold their ads' whole histories, so that memory does not grow with the fleet."""
-
-    def __init__(self, codec: StateCodec) -> None:
-        self._codec = codec
-
-    def load(self, batch: Batch) -> States:
-        return self._codec.new(batch.ad_ids.to_list())
-
-    def save(self, batch: Batch, update: Update) -> None:
-        pass
+from ctrstream.wire.update import Feed, Subject, Update
 
 
 class MemoryStore:
@@ -33,7 +18,7 @@ class MemoryStore:
         self._states: dict[str, StoredState] = {}
         self._feed: dict[str, Feed] = {}
         self._silent: set[str] = set()
-        self._open: dict[str, IncidentReport] = {}
+        self._open: dict[Subject, IncidentReport] = {}
         self._ended: deque[IncidentReport] = deque(maxlen=RECENTLY_ENDED)
 
     def load(self, batch: Batch) -> States:
@@ -49,11 +34,12 @@ class MemoryStore:
             self._silent.difference_update(ad_ids[ad] for ad in update.stored)
             if len(update.advance.outlooks):
                 self._feed |= {ad_ids[ad]: feed for ad, feed in update.feed.items()}
-        for ad, incident in update.open_incidents.items():
-            if incident:
-                self._open[ad_ids[ad]] = incident.report
-            else:
-                self._open.pop(ad_ids[ad], None)
+        for incidents in update.open_incidents.values():
+            for subject, incident in incidents.items():
+                if incident:
+                    self._open[subject] = incident.report
+                else:
+                    self._open.pop(subject, None)
         self._ended.extend([report for _, report in update.announcements if report.status != "open"])
 
     def census(self) -> Census:

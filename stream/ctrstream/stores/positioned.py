@@ -10,17 +10,15 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from ctronline.estimator import Estimator
-from ctronline.events import Outcome
-from ctronline.state import States
-from ctrstream.alerts.recall import Recall
+from ctronline.surface import Estimator, Outcome, States
 from ctrstream.sources.kafka import TopicBatch
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
 from ctrstream.stores.positions import Position, read_positions, require_topic
+from ctrstream.stores.recall import Recall
 from ctrstream.stores.redis import RedisStore
 from ctrstream.stores.writes import Write, apply
-from ctrstream.update import Update
+from ctrstream.wire.update import Update
 
 
 class PositionedStore(RedisStore[TopicBatch]):
@@ -52,7 +50,7 @@ class PositionedStore(RedisStore[TopicBatch]):
 
     def save(self, batch: TopicBatch, update: Update) -> None:
         for ad in update.stored.keys() & self._recalled:  # An end that was announced before is not announced again.
-            update.open_incidents.setdefault(ad, None)
+            update.open_incidents[ad] = update.nothing_open(ad) | update.open_incidents.get(ad, {})
         super().save(batch, update)
         self._moved(set(self.groups) - self.refused, batch.next_offsets)
         self.recall.forget(self._ad_ids[ad] for ad in update.stored if self.groups[ad] not in self.refused)

@@ -6,21 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic
 
-import msgspec
 import numpy as np
 
-from ctronline.codec import TOO_NEW, StateCodec
 from ctronline.errors import StateError
-from ctronline.events import Outcome, reject
-from ctronline.state import States
+from ctronline.surface import TOO_NEW, Outcome, StateCodec, States, reject
 from ctrstream.logs import log
 from ctrstream.pipeline import AnyBatch
 from ctrstream.stores.connection import Connection
-from ctrstream.stores.fleet_view import RECENTLY_ENDED
+from ctrstream.stores.incidents import IncidentWrites
 from ctrstream.stores.keys import Keys
 from ctrstream.stores.view import TOKEN_BYTES, stored_state
 from ctrstream.stores.writes import Write, apply
-from ctrstream.update import Update
+from ctrstream.wire.update import Update
 
 
 @dataclass
@@ -126,22 +123,13 @@ class RedisStore(Generic[AnyBatch]):
             values[row_key], values[outlook_key] = feed
 
     def _write_incidents(self, writes: dict[int, Write], update: Update) -> None:
-        for ad, incident in update.open_incidents.items():
-            group, ad_id = self.groups[ad], self._ad_ids[ad]
-            reports, times = self.keys.of_group(group, "open"), self.keys.of_group(group, "open-until")
-            if incident:
-                writes[group].add("HSET", reports, ad_id, msgspec.json.encode(incident.report))
-                writes[group].add("ZADD", times, incident.until, ad_id)
-            else:
-                writes[group].add("HDEL", reports, ad_id)
-                writes[group].add("ZREM", times, ad_id)
-        ended = set()
+        def writing(ad: int) -> IncidentWrites:
+            return IncidentWrites(writes[self.groups[ad]], self.keys, self.groups[ad])
+
+        for ad, incidents in update.open_incidents.items():
+            for subject, incident in incidents.items():
+                writing(ad).set_open(subject, incident)
         for ad, report in update.announcements:
-            group, message = self.groups[ad], msgspec.json.encode(report)
-            outbox = self.keys.of_partition(group, "outbox", self.outbox_partition)
-            writes[group].add("HSET", outbox, f"{report.revision} {report.incident_id}", message)
+            writing(ad).announce(report, self.outbox_partition)
             if report.status != "open":
-                writes[group].add("LPUSH", self.keys.of_group(group, "ended"), message)
-                ended.add(group)
-        for group in ended:
-            writes[group].add("LTRIM", self.keys.of_group(group, "ended"), 0, RECENTLY_ENDED - 1)
+                writing(ad).list_ended([report])

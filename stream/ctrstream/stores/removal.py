@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-import msgspec
-
 from ctrstream.stores.connection import Connection
+from ctrstream.stores.incidents import IncidentWrites
 from ctrstream.stores.keys import AD_KEYS, Keys
 from ctrstream.stores.view import TOKEN_BYTES, RedisView
 from ctrstream.stores.writes import Write, apply
+from ctrstream.wire.update import Subject, subjects_of
 
 
 def remove_ads(
@@ -23,7 +23,7 @@ def remove_ads(
     scores = redis.send(
         ("ZSCORE", keys.of_group(group, "ads"), ad_id) for group, ad_id in zip(groups, ad_ids, strict=True)
     )
-    incidents = {report.ad_id: report for report in RedisView(redis, keys).incidents_of(ad_ids)}
+    incidents = {Subject.of(report): report for report in RedisView(redis, keys).incidents_of(subjects_of(ad_ids))}
     writes: dict[int, Write] = defaultdict(Write)
     for ad_id, group, key, window, score in zip(ad_ids, groups, window_keys, windows, scores, strict=True):
         if score is not None and keep_if(float(score)):
@@ -33,11 +33,9 @@ def remove_ads(
         for kind in AD_KEYS:
             write.add("DEL", *keys.of_ads(kind, [ad_id]))
         write.add("ZREM", keys.of_group(group, "ads"), ad_id)
-        if report := incidents.get(ad_id):
-            withdrawn = msgspec.structs.replace(report, status="withdrawn", revision=report.revision + 2)
-            write.add("HDEL", keys.of_group(group, "open"), ad_id)
-            write.add("ZREM", keys.of_group(group, "open-until"), ad_id)
-            field = f"{withdrawn.revision} {report.incident_id}"
-            write.add("HSET", keys.of_partition(group, "outbox", 0), field, msgspec.json.encode(withdrawn))
+        for report in filter(None, map(incidents.get, subjects_of([ad_id]))):
+            withdrawal = IncidentWrites(write, keys, group)
+            withdrawal.set_open(Subject.of(report), None)
+            withdrawal.announce(report.withdrawn(), 0)
     refused = apply(redis, writes)
     return [ad_id for ad_id, group in zip(ad_ids, groups, strict=True) if group in refused]

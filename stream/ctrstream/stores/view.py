@@ -5,11 +5,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from ctronline.codec import StoredState
-from ctronline.drops.reports import IncidentReport
+from ctronline.surface import IncidentReport, StoredState
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.fleet_view import Census
+from ctrstream.stores.incidents import field_of, subject_of
 from ctrstream.stores.keys import GroupKey, Keys
+from ctrstream.wire.update import Subject
 
 # A window starts with a random token that each save checks and replaces. A counter would repeat after a rollback.
 TOKEN_BYTES = 8
@@ -46,19 +47,16 @@ class RedisView:
     def ended_incidents(self) -> list[IncidentReport]:
         return [decode_report(text) for group in self._from_groups("LRANGE", "ended", 0, -1) for text in group]
 
-    def open_since(self, seconds: float) -> list[str]:
-        """The ads with an open incident whose newest bucket ended after this time."""
-        return [
-            ad_id.decode()
-            for group in self._from_groups("ZRANGEBYSCORE", "open-until", seconds, "+inf")
-            for ad_id in group
-        ]
+    def open_since(self, seconds: float) -> list[Subject]:
+        """What has an open incident whose newest bucket ended after this time."""
+        groups = self._from_groups("ZRANGEBYSCORE", "open-until", seconds, "+inf")
+        return [subject_of(field) for group in groups for field in group]
 
-    def incidents_of(self, ad_ids: Sequence[str]) -> list[IncidentReport]:
-        """Those of these ads that are open."""
-        members: dict[int, list[str]] = {}
-        for ad_id, group in zip(ad_ids, self._keys.groups_of(ad_ids), strict=True):
-            members.setdefault(group, []).append(ad_id)
+    def incidents_of(self, subjects: Sequence[Subject]) -> list[IncidentReport]:
+        """Those that are open."""
+        members: dict[int, list[bytes]] = {}
+        for subject, group in zip(subjects, self._keys.groups_of(each.ad_id for each in subjects), strict=True):
+            members.setdefault(group, []).append(field_of(subject))
         replies = self._redis.send(
             ("HMGET", self._keys.of_group(group, "open"), *ids) for group, ids in members.items()
         )

@@ -1,0 +1,1 @@
+"""Incidents: `monitor` takes each detector along the walks, and `ledger` says what to announce."""

@@ -1,0 +1,1 @@
+"""Events as arrays: their fields, timestamps, labels and buckets."""

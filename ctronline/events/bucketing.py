@@ -1,0 +1,77 @@
+"""A set of named calendars, and the bucket that each event falls in under its ad's."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctronline.calendar import WEEKDAYS, Calendar, Integers, Interval
+from ctronline.errors import InputError
+from ctronline.events.records import NO_CALENDAR, Outcome, Records, reject
+from ctronline.events.timestamps import TimeKind
+
+DEFAULT_CALENDAR = "default"
+
+Indices = NDArray[np.int16]  # Which calendar applies to each value.
+
+
+class Calendars:
+    def __init__(self, interval: Interval, default: Calendar | None, others: Mapping[str, Calendar] | None) -> None:
+        if others and DEFAULT_CALENDAR in others:
+            raise InputError(f"The calendar name {DEFAULT_CALENDAR!r} is taken by the default one. Choose another.")
+        self.interval, self.by_name = interval, {DEFAULT_CALENDAR: default or Calendar(), **(others or {})}
+        self.names, self.all = list(self.by_name), list(self.by_name.values())
+        self.rest_days = np.array([WEEKDAYS.index(calendar.rest_day) for calendar in self.all])
+
+    def buckets(self, indices: Indices, milliseconds: Integers, *, local: bool = False) -> Integers:
+        return self._each(indices, milliseconds, lambda c, times: c.buckets(self.interval, times, local=local))
+
+    def starts(self, indices: Indices, buckets: Integers) -> Integers:
+        return self._each(indices, buckets, lambda c, chosen: c.starts(self.interval, chosen))
+
+    def slots(self, indices: Indices, buckets: Integers, *, holidays: bool = True) -> Integers:
+        return self._each(indices, buckets, lambda c, chosen: c.slots(self.interval, chosen, holidays=holidays))
+
+    def place(self, windows: Records, events: Records) -> None:
+        """Settle each new ad's calendar, and give each event its bucket."""
+        if self.interval is Interval.HOUR:
+            reject(events, events["time_kind"] == TimeKind.DATE, Outcome.BARE_DATE)
+        if (partial := (events["total_of"] != 0) & (events["total_of"] != self.interval.per_day)).any():
+            events["total_of"][partial], events["replace"][partial] = 0, False  # An hour's total adds to its day.
+        if len(self.all) > 1:
+            self._adopt(windows, events)
+        named, kept = events["calendar"], windows["calendar"][events["ad"]]
+        reject(events, (named != NO_CALENDAR) & (named != kept), Outcome.OTHER_CALENDAR)
+        events["bucket"], future = self._locate(events, kept)
+        reject(events, future, Outcome.FUTURE)
+
+    def _each(self, indices: Indices, values: Integers, convert: Callable[[Calendar, Integers], Integers]) -> Integers:
+        """`values` has one entry, or one row, for each index."""
+        values = values.astype(np.int64, copy=False)
+        if len(self.all) == 1:
+            return convert(self.all[0], values.ravel()).reshape(values.shape)
+        converted = np.empty_like(values)
+        for index in np.unique(indices):
+            chosen = values[indices == index]
+            converted[indices == index] = convert(self.all[index], chosen.ravel()).reshape(chosen.shape)
+        return converted
+
+    def _adopt(self, windows: Records, events: Records) -> None:
+        """A new ad takes the calendar of its first acceptable event."""
+        waiting = np.flatnonzero((windows["size"][events["ad"]] == 0) & (events["outcome"] == Outcome.ACCEPTED))
+        own = np.maximum(events["calendar"][waiting], 0)
+        _, future = self._locate(events.take(waiting), own)
+        ads, first = np.unique(events["ad"][waiting[~future]], return_index=True)
+        windows["calendar"][ads] = own[~future][first]
+        adopted_at = np.full(len(windows), len(events))
+        adopted_at[ads] = waiting[~future][first]
+        events["outcome"][waiting[waiting < adopted_at[events["ad"][waiting]]]] = Outcome.FUTURE
+
+    def _locate(self, events: Records, indices: Indices) -> tuple[Integers, NDArray[np.bool_]]:
+        """Each event's bucket, and whether that lies in the future."""
+        placed, is_local = np.zeros(len(events), np.int64), events["time_kind"] != TimeKind.INSTANT
+        usable = events["outcome"] == Outcome.ACCEPTED
+        for local, chosen in ((True, usable & is_local), (False, usable & ~is_local)):
+            if chosen.any():
+                placed[chosen] = self.buckets(indices[chosen], events["time"][chosen], local=local)
+        return placed, placed > self.buckets(indices, events["received"]) + 1

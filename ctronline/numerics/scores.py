@@ -1,0 +1,13 @@
+"""How good a forecast of clicks was."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def deviance(impressions: NDArray[Any], clicks: NDArray[Any], rate: NDArray[Any]) -> NDArray[np.float64]:
+    """Twice the log likelihood that the rate loses against clicks / impressions."""
+    rate = np.clip(rate.astype(np.float64), 1e-9, 1 - 1e-9)
+    sides = ((clicks, impressions * rate), (impressions - clicks, impressions * (1 - rate)))
+    return np.asarray(2 * sum(got * np.log(np.maximum(got, 1e-9) / np.maximum(due, 1e-30)) for got, due in sides))

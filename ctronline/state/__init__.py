@@ -1,0 +1,1 @@
+"""Ads' states, as arrays and as stored bytes."""

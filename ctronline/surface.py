@@ -1,0 +1,88 @@
+"""All that the service uses of the library, beyond its public API, `errors` and `intent`. It is no API for users."""
+
+from ctronline.api.backtests import trailing_buckets
+from ctronline.api.estimated import Estimated
+from ctronline.api.histories import Histories
+from ctronline.api.incident_reports import (
+    Bucket,
+    IncidentReport,
+    SignalName,
+    bucket_text,
+    incident_of,
+    incidents_frame,
+    report,
+)
+from ctronline.detection.findings import Status
+from ctronline.detection.silence import silence_after
+from ctronline.engines.mixture.model import default_model
+from ctronline.estimator import Estimator, Want
+from ctronline.events.bucketing import DEFAULT_CALENDAR
+from ctronline.events.records import (
+    EVENT,
+    MAX_COUNT,
+    MAX_ID_BYTES,
+    NO_CALENDAR,
+    NO_LABELS,
+    Outcome,
+    Records,
+    blank_events,
+    reject,
+    rejected,
+)
+from ctronline.events.tables import FIELDS, EventTable, read_events
+from ctronline.events.timestamps import LATEST, TimeKind, parse_timestamp
+from ctronline.fitting.fleet import FIRST_BUCKETS, fit_fleet
+from ctronline.fitting.grid import model_of
+from ctronline.models import Model, make_engine
+from ctronline.state.codec import TOO_NEW, StateCodec, StoredState
+from ctronline.state.states import States
+from ctronline.window.counts import NO_BUCKET
+from ctronline.window.revisions import SETTLED, events_of, stage_of
+
+__all__ = [
+    "DEFAULT_CALENDAR",
+    "EVENT",
+    "FIELDS",
+    "FIRST_BUCKETS",
+    "LATEST",
+    "MAX_COUNT",
+    "MAX_ID_BYTES",
+    "NO_BUCKET",
+    "NO_CALENDAR",
+    "NO_LABELS",
+    "SETTLED",
+    "TOO_NEW",
+    "Bucket",
+    "Estimated",
+    "Estimator",
+    "EventTable",
+    "Histories",
+    "IncidentReport",
+    "Model",
+    "Outcome",
+    "Records",
+    "SignalName",
+    "StateCodec",
+    "States",
+    "Status",
+    "StoredState",
+    "TimeKind",
+    "Want",
+    "blank_events",
+    "bucket_text",
+    "default_model",
+    "events_of",
+    "fit_fleet",
+    "incident_of",
+    "incidents_frame",
+    "make_engine",
+    "model_of",
+    "parse_timestamp",
+    "read_events",
+    "reject",
+    "rejected",
+    "report",
+    "silence_after",
+    "stage_of",
+    "trailing_buckets",
+]

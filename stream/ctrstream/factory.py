@@ -1,0 +1,68 @@
+"""The objects that the settings describe."""
+
+from pathlib import Path
+
+import msgspec
+
+from ctronline import BootstrapModel, Calendar, Rules, model_from_bytes
+from ctronline.errors import InputError
+from ctronline.surface import DEFAULT_CALENDAR, Estimator, Model, make_engine
+from ctrstream.settings import CalendarSettings, Settings
+from ctrstream.wire.decoding import Decoder
+from ctrstream.wire.json_decoder import JsonDecoder
+
+_MAX_MODEL_BYTES = 256 << 20
+
+
+def make_calendar(settings: Settings | CalendarSettings) -> Calendar:
+    return Calendar(settings.timezone, settings.country or None, settings.holidays, settings.rest_day)
+
+
+def calendar_names(settings: Settings) -> list[str]:
+    """In the order of an estimator's."""
+    return [DEFAULT_CALENDAR, *settings.calendars]
+
+
+def make_estimator(settings: Settings, threads: int | None = None) -> Estimator:
+    calendars = {name: make_calendar(given) for name, given in settings.calendars.items()}
+    engine, rules = (
+        make_engine(settings.interval, _make_model(settings)),
+        Rules(settings.min_drop, settings.min_lost_clicks),
+    )
+    return Estimator(
+        engine,
+        settings.lag,
+        make_calendar(settings),
+        calendars,
+        rules,
+        remembered_ids=settings.remembered_ids,
+        threads=threads,
+    )
+
+
+def make_decoder(settings: Settings) -> Decoder:
+    return JsonDecoder(settings)
+
+
+def _make_model(settings: Settings) -> Model | None:
+    model = _read_model(Path(settings.model)) if settings.model else None
+    sigmas = {name: getattr(settings, f"sigma_{name}") for name in ("v", "delta", "epsilon")}
+    sigmas = {name: value for name, value in sigmas.items() if value is not None}
+    if settings.engine == "bootstrap" and model is None:
+        model = BootstrapModel()
+    if isinstance(model, BootstrapModel):
+        replace = msgspec.structs.replace
+        return replace(model, particles=settings.particles or model.particles, sigmas=replace(model.sigmas, **sigmas))
+    if settings.engine == "bootstrap":
+        raise InputError(f"{settings.model} is for the mixture engine. `ctronline fit --grid` makes a bootstrap model.")
+    if sigmas or settings.particles:
+        raise InputError("Particles and sigmas are settings of --engine bootstrap. The mixture engine learns its own.")
+    return model
+
+
+def _read_model(path: Path) -> Model:
+    try:
+        with path.open("rb") as file:
+            return model_from_bytes(file.read(_MAX_MODEL_BYTES))
+    except (InputError, OSError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None

@@ -1,0 +1,106 @@
+"""What the API answers with. Rows and incidents are the topics' own types."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from fastapi import Response
+from msgspec import Meta
+
+from ctronline.surface import Bucket, IncidentReport
+from ctrstream.wire.messages import Row
+
+SCHEMA_REFERENCE = "#/components/schemas/{name}"
+
+
+class Summary(msgspec.Struct):
+    source: Annotated[
+        Literal["workers", "demo", "nothing"], Meta(description="'nothing' until a worker has used this Redis prefix.")
+    ]
+    interval: str
+    engine: str
+    timezone: str
+    ads: int
+    active: Annotated[int, Meta(description="Ads that are not silent.")]
+    open_incidents: int
+    clicks_lost: Annotated[int, Meta(description="In the open incidents.")]
+
+
+class Ad(msgspec.Struct):
+    ad_id: str
+    row: Annotated[Row | None, Meta(description="The newest complete row. Null until there is one.")]
+    incident: Annotated[IncidentReport | None, Meta(description="The open one, if any.")]
+
+
+class Ads(msgspec.Struct):
+    ads: Annotated[list[Ad | None], Meta(description="In the order asked for. Null for an unknown ad.")]
+
+
+class AdPage(msgspec.Struct):
+    total: Annotated[int, Meta(description="How many ads match.")]
+    ads: list[Ad]
+
+
+class Ctr(msgspec.Struct):
+    ad_id: str
+    ctr: Annotated[float, Meta(description="The mean click probability in the bucket that holds the time.")]
+    age: Annotated[int, Meta(description="How many buckets that lies after the ad's newest complete one.")]
+    stale: Annotated[bool, Meta(description="It is beyond the stored forecast, and `ctr` is that forecast's last.")]
+
+
+class Ctrs(msgspec.Struct):
+    ads: Annotated[list[Ctr | None], Meta(description="In the order asked for. Null without a complete bucket.")]
+
+
+class Forecast(msgspec.Struct):
+    """`ctr` is the underlying CTR. `expected_ctr` is the click probability, with the bucket's own noise."""
+
+    bucket: Bucket
+    horizon: int
+    ctr: float
+    ctr_low: float
+    ctr_high: float
+    trend_ctr: float
+    expected_ctr: float
+    expected_low: float
+    expected_high: float
+
+
+class Window(msgspec.Struct):
+    ad_id: str
+    rows: Annotated[list[Row], Meta(description="Oldest first, smoothed with the buckets there are.")]
+    forecast: list[Forecast]
+    incidents: Annotated[list[IncidentReport], Meta(description="Those that are open, or ended within the window.")]
+    warning: Annotated[str | None, Meta(description="Set when these rows differ from the workers'.")]
+
+
+class IncidentPage(msgspec.Struct):
+    total: int
+    incidents: list[IncidentReport]
+
+
+class Problem(msgspec.Struct):
+    detail: Annotated[str, Meta(description="What was wrong, and what to do.")]
+
+
+ANSWERS = (Summary, Ad, Ads, AdPage, Ctr, Ctrs, Window, IncidentPage, Problem)
+
+
+class Json(Response):
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return msgspec.json.encode(content)
+
+
+def documented(answer: type[msgspec.Struct]) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`, for one of `ANSWERS`. FastAPI cannot describe msgspec's types itself."""
+
+    def response(description: str, kind: type) -> dict[str, Any]:
+        schema = {"$ref": SCHEMA_REFERENCE.format(name=kind.__name__)}
+        return {"description": description, "content": {Json.media_type: {"schema": schema}}}
+
+    return {
+        200: response("The answer.", answer),
+        "4XX": response("The request cannot be answered.", Problem),
+        503: response("Redis is down, or its state cannot be read with this server's settings.", Problem),
+    }

@@ -1,0 +1,72 @@
+"""The fleet in Redis, read as its workers laid it out. Redis and the workers may come and go."""
+
+from collections.abc import Collection
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctronline.errors import InputError, StateError
+from ctronline.surface import DEFAULT_CALENDAR
+from ctrstream.factory import make_calendar, make_estimator
+from ctrstream.settings import CalendarSettings, Settings
+from ctrstream.stores.connection import Connection
+from ctrstream.stores.keys import Keys
+from ctrstream.stores.layout import Layout, layout_of, read_layout, require_same
+from ctrstream.stores.view import RedisView
+from ctrstream.ui.web.caching import Cached
+from ctrstream.ui.web.fleet import FleetReader
+
+_REMEDY = "Leave that setting out, and `ctronline serve` takes the workers'. Or check --prefix."
+
+
+class RedisFleet:
+    """Call it for the current reader. `stated` names the settings that the user chose, which are never overruled."""
+
+    def __init__(self, settings: Settings, stated: Collection[str] = (), cache_seconds: float = 2.0) -> None:
+        make_calendar(settings)  # A mistake in it should show now, even if Redis is down.
+        self._settings, self._stated, self._cache_seconds = settings, stated, cache_seconds
+        self._prefix = settings.redis_prefix or settings.prefix
+        self._redis: Connection | None = None
+        self._known: tuple[Layout | None, FleetReader] | None = None
+        self._current = Cached(self._follow, cache_seconds)
+
+    def __call__(self) -> FleetReader:
+        return self._current()
+
+    def close(self) -> None:
+        if self._redis:
+            self._redis.close()
+
+    def _follow(self) -> FleetReader:
+        settings = self._settings
+        try:
+            self._redis = self._redis or Connection(
+                settings.redis, settings.redis_password, settings.timeout, settings.redis_sentinels
+            )
+            layout = read_layout(self._redis, self._prefix)
+            if self._known is None or self._known[0] != layout:
+                self._known = layout, self._open(self._redis, layout)
+        except InputError as error:  # The server's settings are at fault, not the request.
+            raise StateError(str(error)) from None
+        return self._known[1]
+
+    def _open(self, redis: Connection, layout: Layout | None) -> FleetReader:
+        keys = Keys(self._prefix, (layout or self._settings).redis_groups, redis.clustered)
+        if layout is None:  # Whether a model suits the interval and engine cannot be told yet.
+            estimator = make_estimator(Settings(interval=self._settings.interval, timezone=self._settings.timezone))
+        else:
+            estimator = make_estimator(self._completed_from(layout))
+            what = f"The state under the Redis prefix {self._prefix!r}"
+            require_same(layout, layout_of(estimator, keys), what, _REMEDY)
+        return FleetReader(RedisView(redis, keys), estimator, "workers" if layout else "nothing", self._cache_seconds)
+
+    def _completed_from(self, layout: Layout) -> Settings:
+        zones = dict(layout.timezones)
+        stored: dict[str, Any] = {
+            "interval": layout.interval,
+            "engine": layout.engine,
+            "timezone": zones.pop(DEFAULT_CALENDAR),
+        }
+        calendars = {name: CalendarSettings(zone) for name, zone in zones.items()} | self._settings.calendars
+        unstated = {name: value for name, value in stored.items() if name not in self._stated}
+        return replace(self._settings, calendars=calendars, **unstated)

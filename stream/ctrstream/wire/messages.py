@@ -1,0 +1,76 @@
+"""What the topics carry. `stream/schemas/` is generated from these types."""
+
+from datetime import date, datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from ctronline import Estimate
+from ctronline.surface import Bucket, IncidentReport
+
+MAX_MESSAGE_BYTES = 4 << 20
+MAX_EVENTS_IN_MESSAGE = 20_000
+MAX_REJECTED_BYTES = 512 << 10  # Their base64 still fits in a topic with Kafka's default limit.
+
+Count = Annotated[int, Meta(ge=-(2**62), le=2**62)]
+Rate = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Event(msgspec.Struct, gc=False, omit_defaults=True):
+    """Impressions and clicks of one ad. A message holds one event or an array of them. Other fields are ignored."""
+
+    ad_id: str | int
+    timestamp: Annotated[str | int | float, Meta(description="ISO 8601, or epoch seconds or milliseconds.")]
+    impressions: Count | None = None
+    clicks: Count | None = None
+    type: Annotated[str | None, Meta(description="'impression' or 'click': one raw event, in place of counts.")] = None
+    mode: Annotated[str | None, Meta(description="'add' to the bucket, or 'replace' its total.")] = None
+    calendar: Annotated[str | None, Meta(description="A calendar from the settings. The ad keeps its first.")] = None
+    event_id: Annotated[str | int | None, Meta(description="The producer's own id of this event.")] = None
+    event_sequence: Annotated[
+        Annotated[int, Meta(ge=1, lt=2**32)] | None,
+        Meta(description="Where many events share an event_id: a number that rises from each to the next."),
+    ] = None
+    total_of: Annotated[
+        str | None,
+        Meta(description="'day' or 'hour': the counts are all of that period's. A bucket that has them drops it."),
+    ] = None
+    labels: Annotated[
+        dict[str, str | int | None] | None,
+        Meta(description="Up to 8, such as campaign or country. Incidents get them."),
+    ] = None
+    ctronline: Annotated[
+        Literal[1] | None, Meta(description="Says that the fields have these names, whatever mapping the reader has.")
+    ] = None
+
+
+_ON_THE_WIRE: dict[object, object] = {
+    date | datetime: Bucket,
+    float: Rate,
+    float | None: Rate | None,
+}
+Row: Any = msgspec.defstruct(
+    "Estimate",
+    [("ad_id", str), *((name, _ON_THE_WIRE.get(kind, kind)) for name, kind in Estimate.__annotations__.items())],
+    namespace={"__doc__": "One ad's bucket. For each ad_id and bucket, the highest revision is the truth."},
+    forbid_unknown_fields=True,
+)
+
+
+class Rejection(msgspec.Struct, forbid_unknown_fields=True):
+    """An event that could not be used. Topic, partition, offset and index identify it; it may be sent again."""
+
+    reason: str
+    detail: str
+    topic: str
+    partition: int
+    offset: int
+    index: Annotated[int | None, Meta(description="The event's place in its message, if that is an array.")]
+    timestamp: Annotated[int, Meta(description="The Kafka record's, in epoch milliseconds.")]
+    original: Annotated[bytes, Meta(description="The event's own bytes.")]
+    truncated: Annotated[bool, Meta(description="Whether `original` stops at 512 KiB.")]
+    preview: Annotated[str, Meta(description="The start of `original`, as text.")]
+
+
+TOPICS = {"events": Event | list[Event], "estimates": Row, "alerts": IncidentReport, "rejected": Rejection}

@@ -1,0 +1,162 @@
+"""The promises of docs/guarantees.md that need no server, for every engine."""
+
+import random
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ctronline import BootstrapModel, Calendar
+from ctronline.api.frames import rows_frame
+from ctronline.engines.estimate import RATES
+from ctronline.estimator import Estimator, Want
+from ctronline.events.records import Outcome
+from ctronline.events.tables import read_events
+from ctronline.models import make_engine
+
+ADS, LAG = ["a", "b"], 3
+FILTERED = [name for name in RATES if not name.startswith("smoothed")]
+SCHEMA = {"ad_id": str, "bucket": int, "impressions": int, "clicks": int, "mode": str, "event_id": str}
+
+
+class Event(NamedTuple):
+    ad_id: str
+    bucket: int
+    impressions: int | None
+    clicks: int | None
+    mode: str = "add"
+    event_id: str | None = None
+
+
+@pytest.fixture(scope="module", params=["day", "hour", "bootstrap"])
+def estimator(request):
+    engine = make_engine("day", BootstrapModel(64)) if request.param == "bootstrap" else make_engine(request.param)
+    return Estimator(engine, LAG, Calendar("America/New_York", "US"), remembered_ids=3)
+
+
+@st.composite
+def streams(draw, kinds=("add", "replace"), ids=(None,) * 4 + tuple("vwxyz")):
+    events, now = [], 0
+    for _ in range(draw(st.integers(1, 45))):
+        now += draw(st.sampled_from([0, 0, 0, 1, 1, 2, 9]))
+        mode, late = draw(st.sampled_from(kinds)), draw(st.sampled_from([0, 0, 0, 1, 2, 3, 4]))
+        count = st.none() | st.sampled_from([0, 1, 40, 5000] + [-40] * (mode == "add"))
+        impressions = draw(count | st.just(100_000))
+        clicks = draw(count.filter(lambda clicks, other=impressions: clicks is not None or other is not None))
+        events.append(
+            Event(draw(st.sampled_from(ADS)), now - late, impressions, clicks, mode, draw(st.sampled_from(ids)))
+        )
+    return events
+
+
+def process(estimator, batches, want=Want()):
+    """The highest revision of each row, the events' outcomes, and the clouds. All is stored between batches."""
+    stored, rows, outcomes, length = [None] * len(ADS), {}, [], timedelta(hours=24 // estimator.interval.per_day)
+    for batch in batches:
+        frame = pl.DataFrame(batch, SCHEMA, orient="row")
+        frame = frame.with_columns(
+            timestamp=pl.Series([datetime(2026, 6, 25, 12) + each.bucket * length for each in batch], dtype=pl.Datetime)
+        )
+        ad_ids, events, _ = read_events(frame, [])
+        places = [ADS.index(ad_id) for ad_id in ad_ids]
+        states = estimator.codec.decode(ad_ids.to_list(), [stored[place] for place in places])
+        for row in rows_frame(estimator, ad_ids, estimator.advance(states, events, want)).to_dicts():
+            key = row["ad_id"], row["bucket"]
+            assert key not in rows or row["revision"] > rows[key]["revision"]
+            rows[key] = row
+        outcomes += events["outcome"].tolist()
+        for ad in states.windows["changed"].nonzero()[0].tolist():
+            (stored[places[ad]],) = estimator.codec.encode(states, [ad])
+    return rows, outcomes, [state and state.cloud for state in stored]
+
+
+def count_plainly(events, remembered):
+    """Outcomes and rows' counts by the rules in words, one event at a time."""
+    totals, seen, outcomes = {ad: {} for ad in ADS}, {ad: [] for ad in ADS}, []
+    for event in events:
+        buckets = totals[event.ad_id]
+        first_open = max(buckets, default=-99) - LAG
+        identity = (event.event_id, event.impressions is None, event.clicks is None)
+        if any(old == identity and bucket >= first_open for old, bucket in seen[event.ad_id][-remembered:]):
+            outcomes.append(Outcome.DUPLICATE)
+        elif event.bucket < first_open:
+            outcomes.append(Outcome.TOO_LATE)
+        else:
+            outcomes.append(Outcome.ACCEPTED)
+            seen[event.ad_id] += [(identity, event.bucket)] * bool(event.event_id)
+            total = buckets.setdefault(event.bucket, {"impressions": 0, "clicks": 0, "events": 0})
+            total["events"] += 1
+            for name in ("impressions", "clicks"):
+                if (count := getattr(event, name)) is not None:
+                    total[name] = count + total[name] * (event.mode == "add")
+    return outcomes, totals
+
+
+def filtered(rows):
+    return {key: [row[name] for name in ("impressions", "clicks", *FILTERED)] for key, row in rows.items()}
+
+
+@settings(max_examples=60)
+@given(streams(), st.lists(st.integers(1, 44), max_size=4))
+def test_batching_and_restarts_change_no_bit(estimator, events, cuts):
+    edges = sorted({0, len(events), *(cut for cut in cuts if cut < len(events))})
+    batches = [events[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
+    assert process(estimator, batches) == process(estimator, [[event] for event in events])
+
+
+@settings(max_examples=100)
+@given(streams())
+def test_events_are_counted_rejected_and_settled_as_the_rules_say(estimator, events):
+    rows, outcomes, _ = process(estimator, [events])
+    expected_outcomes, totals = count_plainly(events, estimator.remembered_ids)
+    assert outcomes == expected_outcomes
+    for ad_id, buckets in totals.items():
+        found, so_far = [row for key, row in sorted(rows.items()) if key[0] == ad_id], 0
+        for row, (bucket, total) in zip(found, sorted(buckets.items()), strict=True):
+            so_far, settled = so_far + total["events"], bucket + LAG < max(buckets)
+            assert (row["impressions"], row["clicks"]) == (max(total["impressions"], 0), max(total["clicks"], 0))
+            assert row["revision"] == 4 * so_far + (3 if settled else row["complete"])
+            assert (row["smoothed_ctr"] is not None) == settled
+            assert row["complete"] or bucket == max(buckets)
+
+
+@settings(max_examples=60)
+@given(streams())
+def test_filtered_values_depend_only_on_each_buckets_counts(estimator, events):
+    _, totals = count_plainly(events, estimator.remembered_ids)
+    tidy = [
+        Event(ad_id, bucket, max(total["impressions"], 0), max(total["clicks"], 0))
+        for ad_id, buckets in totals.items()
+        for bucket, total in sorted(buckets.items())
+    ]
+    rows = filtered(process(estimator, [events])[0])
+    assert rows == filtered(process(estimator, [tidy])[0])
+    if busy := [event for event in tidy if event.impressions]:  # Nor does an empty bucket's row leave a trace.
+        assert filtered(process(estimator, [busy])[0]).items() <= rows.items()
+
+
+@settings(max_examples=40)
+@given(streams(kinds=["add"], ids=[None]), st.integers())
+def test_order_within_the_window_does_not_matter(estimator, events, seed):
+    ordered, chance = sorted(events, key=lambda event: event.bucket), random.Random(seed)
+    shuffled = sorted(events, key=lambda event: event.bucket + chance.uniform(0, LAG))
+    assert filtered(process(estimator, [shuffled])[0]) == filtered(process(estimator, [ordered])[0])
+
+
+@settings(max_examples=60)
+@given(streams(ids=[None]), st.integers(0, 44))
+def test_nothing_but_smoothing_looks_ahead(estimator, events, place):
+    events = sorted(events, key=lambda event: event.bucket)
+    last, finish = events[place % len(events)], Want(finish=True)
+    known = [event for event in events if event.bucket <= last.bucket]
+    whole, cut = process(estimator, [events], finish)[0], process(estimator, [known], finish)[0]
+    assert filtered(cut).items() <= filtered(whole).items()
+
+    changed = process(estimator, [[*known, last._replace(impressions=None, clicks=777, mode="add")]], finish)[0]
+    for name in ("expected_ctr", "expected_low", "expected_high"):
+        assert [row[name] for row in changed.values()] == [row[name] for row in cut.values()]
+    within_lag = process(estimator, [[event for event in events if event.bucket <= last.bucket + LAG]], finish)[0]
+    assert all(within_lag[key]["smoothed_ctr"] == whole[key]["smoothed_ctr"] for key in cut)
