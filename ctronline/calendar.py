@@ -4,11 +4,13 @@ A day's bucket number counts local dates from 1970-01-01. An hour's counts elaps
 clocks go back is two buckets. A bucket's *slot* is its place in the week, and is all that engines know of the calendar.
 """
 
-from collections.abc import Callable, Collection, Container
+from collections import Counter
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
 from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -19,6 +21,7 @@ from ctronline.errors import InputError
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 REST_DAY = 6  # Days of the week are numbered so that each calendar's rest day comes last.
 
+_MIDWEEK = 2
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _QUARTER_MS = 900_000  # Every zone in use is offset from UTC by whole quarters of an hour.
 _HOUR = timedelta(hours=1)
@@ -45,7 +48,8 @@ class Interval(StrEnum):
 class Calendar:
     """An ad's time zone and holidays. A holiday is expected to behave like the weekly rest day.
 
-    `country` is a code of the `holidays` package, with an optional subdivision: "JP", "DE-BY".
+    `country` is a code of the `holidays` package, with an optional subdivision: "JP", "DE-BY". Without one, the
+    holidays are those that most of its subdivisions have.
     `dates` are further holidays of your own.
     """
 
@@ -61,7 +65,7 @@ class Calendar:
             raise InputError(f"Holiday dates must be written like 2027-12-24: {error}") from None
         if self.rest_day not in WEEKDAYS:
             raise InputError(f"Unknown rest day {self.rest_day!r}. Use one of {', '.join(WEEKDAYS)}.")
-        _ = self.zone, self._public_holidays  # Fail now, not at the first event.
+        _ = self.zone, self.is_holiday(date(2000, 1, 1))  # Fail now, not at the first event.
 
     @cached_property
     def zone(self) -> ZoneInfo:
@@ -69,18 +73,6 @@ class Calendar:
             return ZoneInfo(self.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise InputError(f"Unknown time zone {self.timezone!r}. Use an IANA name such as Europe/Berlin.") from None
-
-    @cached_property
-    def _public_holidays(self) -> Container[date]:
-        if self.country is None:
-            return ()
-        import holidays
-
-        country, _, subdivision = self.country.upper().partition("-")
-        try:
-            return holidays.country_holidays(country, subdiv=subdivision or None)
-        except NotImplementedError:
-            raise InputError(f"No holidays are known for {self.country!r}. Use a code such as JP or DE-BY.") from None
 
     def buckets(self, interval: Interval, milliseconds: Integers, *, local: bool = False) -> Integers:
         """The bucket of each moment. `local` times are readings of this calendar's wall clock, not instants."""
@@ -102,11 +94,38 @@ class Calendar:
         return (whole_hour - self._odd_minutes(whole_hour - timedelta(seconds=1))).astimezone(self.zone)
 
     def is_holiday(self, day: date) -> bool:
-        return day in self.dates or day in self._public_holidays
+        return day in self.dates or (self.country is not None and day in _public_year(self.country, day.year).holidays)
+
+    def is_working_weekend(self, day: date) -> bool:
+        """Whether it is worked in exchange for a longer holiday, as in China."""
+        return self.country is not None and day in _public_year(self.country, day.year).working_weekends
 
     def _odd_minutes(self, moment: datetime) -> timedelta:
         """The part of the UTC offset beyond whole hours: India's hours begin at half past."""
         return (moment.astimezone(self.zone).utcoffset() or timedelta()) % _HOUR
+
+
+class _PublicYear(NamedTuple):
+    holidays: frozenset[date]
+    working_weekends: frozenset[date]
+
+
+@lru_cache(maxsize=4096)
+def _public_year(code: str, year: int) -> _PublicYear:
+    """Made whole and then never changed, unlike the package's own calendars, so that threads can share it."""
+    import holidays
+
+    country, _, wanted = code.partition("-")
+    try:
+        national = holidays.country_holidays(country.upper(), years=year)
+        spellings = {name.casefold(): name for name in (*national.subdivisions, *national.subdivisions_aliases)}
+        regions = [spellings.get(wanted.casefold(), wanted.upper())] if wanted else national.subdivisions
+        regional = [holidays.country_holidays(country.upper(), region, year) for region in regions]
+    except NotImplementedError:
+        raise InputError(f"No holidays are known for {code!r}. Use a code such as JP or DE-BY.") from None
+    votes = Counter(day for each in regional for day in each)
+    days = {day for day, count in votes.items() if 2 * count > len(regional)} | set(() if wanted else national)
+    return _PublicYear(frozenset(days), frozenset(national.weekend_workdays))
 
 
 @lru_cache(maxsize=1 << 15)
@@ -124,6 +143,8 @@ def _slot(calendar: Calendar, interval: Interval, holidays: bool, bucket: int) -
     day = (start.weekday() - WEEKDAYS.index(calendar.rest_day) + REST_DAY) % 7
     if holidays and calendar.is_holiday(start.date()):
         day = REST_DAY
+    elif holidays and day >= REST_DAY - 1 and calendar.is_working_weekend(start.date()):
+        day = _MIDWEEK
     return day if interval is Interval.DAY else 24 * day + start.hour
 
 

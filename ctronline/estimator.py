@@ -24,7 +24,7 @@ from ctronline.state.codec import StateCodec
 from ctronline.state.states import States
 from ctronline.window.counting import plan_walks
 from ctronline.window.counts import MAX_LAG
-from ctronline.window.deduplication import DEFAULT_REMEMBERED, SEEN, Memory
+from ctronline.window.deduplication import DEFAULT_REMEMBERED, make_memory
 from ctronline.window.plan import Plan
 from ctronline.window.revisions import events_of
 
@@ -119,9 +119,12 @@ class Estimator:
     def plan(self, states: States, events: Records, *, finish: bool = False) -> Plan:
         """The first half of `advance`: update the counts, and say what the engine must walk through."""
         self.calendars.place(states.windows, events)
-        room = np.empty(len(states.seen) + np.count_nonzero(events["key"]), SEEN)
-        memory = Memory(states.seen, room, self.remembered_ids)
-        plan, states.seen = plan_walks(states.windows, states.counts, events, memory, self.lag, finish), room
+        if states.id_pages:
+            states.seen = states.id_pages.load(states.windows, states.counts, states.seen, events)
+        memory = make_memory(states.seen, events, self.remembered_ids)
+        plan, states.seen = plan_walks(states.windows, states.counts, events, memory, self.lag, finish), memory.after
+        if states.id_pages:
+            states.id_pages.spread(states.windows)
         plan.walks["rest_day"] = self.calendars.rest_days[states.windows["calendar"][plan.walks["ad"]]]
         self.fill_slots(states, plan.steps)
         return plan

@@ -17,6 +17,7 @@ from ctronline.detection.silence import silence_after
 from ctronline.engines.mixture.model import default_model
 from ctronline.estimator import Estimator, Want
 from ctronline.events.bucketing import DEFAULT_CALENDAR
+from ctronline.events.labels import MAX_LABELS
 from ctronline.events.records import (
     EVENT,
     MAX_COUNT,
@@ -26,16 +27,20 @@ from ctronline.events.records import (
     Outcome,
     Records,
     blank_events,
+    check_values,
+    event_key,
     reject,
     rejected,
 )
-from ctronline.events.tables import FIELDS, EventTable, read_events
-from ctronline.events.timestamps import LATEST, TimeKind, parse_timestamp
+from ctronline.events.tables import FIELDS, EventTable, has_values, read_events
+from ctronline.events.timestamps import TimeKind, parse_timestamp
 from ctronline.fitting.fleet import FIRST_BUCKETS, fit_fleet
 from ctronline.fitting.grid import model_of
 from ctronline.models import Model, make_engine
-from ctronline.state.codec import TOO_NEW, StateCodec, StoredState
+from ctronline.state.codec import TOO_NEW, StateCodec
+from ctronline.state.id_pages import IdPages
 from ctronline.state.states import States
+from ctronline.state.stored import StoredState
 from ctronline.window.counts import NO_BUCKET
 from ctronline.window.revisions import SETTLED, events_of, stage_of
 
@@ -44,9 +49,9 @@ __all__ = [
     "EVENT",
     "FIELDS",
     "FIRST_BUCKETS",
-    "LATEST",
     "MAX_COUNT",
     "MAX_ID_BYTES",
+    "MAX_LABELS",
     "NO_BUCKET",
     "NO_CALENDAR",
     "NO_LABELS",
@@ -57,6 +62,7 @@ __all__ = [
     "Estimator",
     "EventTable",
     "Histories",
+    "IdPages",
     "IncidentReport",
     "Model",
     "Outcome",
@@ -70,9 +76,12 @@ __all__ = [
     "Want",
     "blank_events",
     "bucket_text",
+    "check_values",
     "default_model",
+    "event_key",
     "events_of",
     "fit_fleet",
+    "has_values",
     "incident_of",
     "incidents_frame",
     "make_engine",

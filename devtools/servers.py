@@ -9,11 +9,12 @@ import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 from kafka import KafkaAdminClient
 from kafka.errors import KafkaError
@@ -106,7 +107,7 @@ class Redis(Server):
 
     def command(self) -> Sequence[str]:
         return [
-            "redis-server",
+            *self.needs,
             "--bind",
             HOST,
             "--port",
@@ -119,11 +120,32 @@ class Redis(Server):
         ]
 
 
+class Valkey(Redis):
+    needs: ClassVar = {"valkey-server": "valkey-server"}
+
+
+class Twemproxy(Server):
+    """A proxy that shards keys over plain Redis servers, by their hash tags."""
+
+    needs: ClassVar = {"nutcracker": "nutcracker"}
+
+    def __init__(self, folder: Path, shards: Sequence[Redis]) -> None:
+        super().__init__(folder)
+        self.url, servers = f"redis://{self.address}", "".join(f"    - {each.address}:1\n" for each in shards)
+        pool = (
+            f'ads:\n  listen: {self.address}\n  hash: murmur\n  hash_tag: "{{}}"\n  redis: true\n  servers:\n{servers}'
+        )
+        (self.folder / "pools.yml").write_text(pool)
+
+    def command(self) -> Sequence[str]:
+        return ["nutcracker", "--conf-file=pools.yml", f"--stats-addr={HOST}", f"--stats-port={free_port()}"]
+
+
 class Sentinel(Redis):
-    def __init__(self, folder: Path, name: str, master: Redis) -> None:
+    def __init__(self, folder: Path, name: str, master: Redis, more: str = "") -> None:
         super().__init__(folder)
         watch = f"sentinel monitor {name} {HOST} {master.port} 1\nsentinel down-after-milliseconds {name} 2000\n"
-        (self.folder / "sentinel.conf").write_text(watch)
+        (self.folder / "sentinel.conf").write_text(watch + more)
 
     def command(self) -> Sequence[str]:
         return ["redis-server", "sentinel.conf", "--sentinel", "--bind", HOST, "--port", str(self.port)]
@@ -169,21 +191,29 @@ class Kafka(Server):
 
     needs: ClassVar = {"java": "default-jre-headless", "mvn": "maven"}
 
-    def __init__(self, folder: Path, port: int | None = None, properties: Mapping[str, object] = {}) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        port: int | None = None,
+        properties: Mapping[str, object] = {},
+        member: "Member | None" = None,
+    ) -> None:
         """`properties` may add `listeners`."""
         super().__init__(folder, port)
         listeners = ",".join(filter(None, [f"PLAINTEXT://{self.address}", str(properties.get("listeners", ""))]))
-        controller = f"{HOST}:{free_port()}"
+        node, controllers, cluster_id = member or _members(1)[0]
+        controller = controllers[node - 1]
         settings = {
-            "node.id": 1,
+            "node.id": node,
             "process.roles": "broker,controller",
             "controller.listener.names": "CONTROLLER",
-            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
-            "controller.quorum.voters": f"1@{controller}",
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,"
+            "SASL_PLAINTEXT:SASL_PLAINTEXT",
+            "controller.quorum.voters": ",".join(f"{number}@{each}" for number, each in enumerate(controllers, 1)),
             "log.dirs": "data",
             "auto.create.topics.enable": "false",
             "offsets.topic.num.partitions": 2,
-            "offsets.topic.replication.factor": 1,
+            "offsets.topic.replication.factor": len(controllers),
             "transaction.state.log.num.partitions": 2,
             "transaction.state.log.replication.factor": 1,
             "transaction.state.log.min.isr": 1,
@@ -198,7 +228,6 @@ class Kafka(Server):
         (self.folder / "server.properties").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         self._java = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{_kafka_jars()}/*"]
         if not (self.folder / "data" / "meta.properties").exists():
-            cluster_id = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
             storage = ["kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", "server.properties"]
             _run([*self._java, *storage], self.folder)
 
@@ -214,6 +243,30 @@ class Kafka(Server):
         except KafkaError:
             return False
         return True
+
+
+class Member(NamedTuple):
+    node: int
+    controllers: Sequence[str]
+    cluster_id: str
+
+
+def _members(size: int) -> list[Member]:
+    controllers = [f"{HOST}:{free_port()}" for _ in range(size)]
+    cluster_id = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
+    return [Member(node, controllers, cluster_id) for node in range(1, size + 1)]
+
+
+@contextmanager
+def kafka_cluster(folder: Path, size: int, properties: Mapping[str, object] = {}) -> Iterator[list[Kafka]]:
+    """Each node is a broker and a controller. None answers until most have started."""
+    with ThreadPoolExecutor(size) as threads:
+        nodes = list(threads.map(lambda each: Kafka(folder / str(each.node), None, properties, each), _members(size)))
+        try:
+            yield list(threads.map(Kafka.start, nodes))
+        finally:
+            for node in nodes:
+                node.kill()
 
 
 def cache_folder() -> Path:
@@ -232,7 +285,8 @@ def _kafka_jars() -> Path:
                 ["mvn", "--batch-mode", "--quiet", "dependency:copy-dependencies", "-DoutputDirectory=jars"],
                 Path(draft),
             )
-            Path(draft, "jars").rename(jars)
+            with suppress(OSError):  # Another process was quicker.
+                Path(draft, "jars").rename(jars)
     return jars
 
 

@@ -12,7 +12,9 @@ from contextlib import contextmanager
 from functools import cached_property
 
 import confluent_kafka
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from prometheus_client.parser import text_string_to_metric_families
+from redis import Redis as Client
 
 from ctrstream import brokers
 from ctrstream.errors import UnavailableError
@@ -22,6 +24,7 @@ from ctrstream.settings import load_settings
 from ctrstream.stores.opening import open_redis
 from ctrstream.stores.positions import read_positions
 from ctrstream.stores.view import RedisView
+from devtools.servers import Redis, free_port
 
 CLIENTS = ("kafka-python", "confluent")
 QUICK = {"partitions": 3, "redis_groups": 6, "session_timeout": 2, "timeout": 5, "metrics_port": 0}
@@ -167,6 +170,13 @@ class Deployment:
     def read(self, kind):
         return [json.loads(message.value) for message in self.broker.read_all(self.settings.topic(kind))]
 
+    def counts(self, ad_id):
+        """In its window, once everything has been read."""
+        self.wait_until_read()
+        with self.view() as view:
+            states = self.estimator.codec.decode([ad_id], [view.state(ad_id)])
+        return states.window_counts(0)[["impressions", "clicks"]].tolist()
+
     def rows(self):
         return highest_revisions(self.read("estimates"), "ad_id", "bucket")
 
@@ -181,3 +191,29 @@ class Deployment:
     def close(self):
         for worker in self.workers:
             worker.kill()
+
+
+def finish(futures):
+    for future in futures.values():
+        future.result(30)
+
+
+def client_of(server):
+    return Client(port=server.port, protocol=2, decode_responses=True)
+
+
+def join_cluster(servers, folder):
+    """Three Redis nodes. `servers` starts one, and stops it later."""
+    options = ["--cluster-enabled", "yes", "--cluster-node-timeout", "2000", "--cluster-port"]
+    nodes = [servers(Redis(folder / f"node{number}", options=[*options, str(free_port())])) for number in range(3)]
+    addresses = [node.address for node in nodes]
+    subprocess.run(["redis-cli", "--cluster", "create", *addresses, "--cluster-yes"], check=True, capture_output=True)
+    wait_for(lambda: all(client_of(node).cluster("info")["cluster_state"] == "ok" for node in nodes), "the cluster")
+    return nodes
+
+
+def configure(admin, topic, name, value):
+    entry = ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
+    finish(admin.incremental_alter_configs([ConfigResource("topic", topic, incremental_configs=[entry])]))
+    asked = ConfigResource("topic", topic)
+    wait_for(lambda: admin.describe_configs([asked])[asked].result()[name].value == str(value), "the setting")

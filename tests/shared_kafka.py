@@ -6,7 +6,10 @@ import os
 import signal
 from types import SimpleNamespace
 
-from devtools.servers import Kafka
+from devtools.servers import Kafka, free_port
+
+USERS = ("kafka-python", "confluent")  # With the password "secret", and no rights until a test gives some.
+_LOGIN = "org.apache.kafka.common.security.plain.PlainLoginModule"
 
 
 def find_or_start(folder):
@@ -14,8 +17,16 @@ def find_or_start(folder):
     with (folder / "kafka.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not record.exists():
-            server = Kafka(folder / "kafka").start()
-            record.write_text(json.dumps({"address": server.address, "pid": server.process.pid}))
+            guarded, users = f"127.0.0.1:{free_port()}", " ".join(f'user_{name}="secret"' for name in USERS)
+            properties = {
+                "listeners": f"SASL_PLAINTEXT://{guarded}",
+                "sasl.enabled.mechanisms": "PLAIN",
+                "listener.name.sasl_plaintext.plain.sasl.jaas.config": f"{_LOGIN} required {users};",
+                "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+                "super.users": "User:ANONYMOUS",
+            }
+            server = Kafka(folder / "kafka", properties=properties).start()
+            record.write_text(json.dumps({"address": server.address, "guarded": guarded, "pid": server.process.pid}))
     return SimpleNamespace(**json.loads(record.read_text()))
 
 

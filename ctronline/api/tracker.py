@@ -2,6 +2,7 @@
 
 import math
 from datetime import UTC
+from numbers import Number
 
 import polars as pl
 
@@ -13,7 +14,7 @@ from ctronline.estimator import Advance, Estimator, Want
 from ctronline.events.records import MAX_COUNT, Outcome, blank_events, check_values
 from ctronline.events.timestamps import Timestamp, parse_timestamp
 from ctronline.models import Model, make_engine
-from ctronline.state.codec import StoredState
+from ctronline.state.stored import StoredState
 from ctronline.window.plan import STEP
 
 _GIVEN = ["time", "time_kind", "impressions", "clicks", "has_impressions", "has_clicks", "replace"]
@@ -33,9 +34,9 @@ class Tracker:
         ad_id: str = "ad",
     ) -> None:
         """`state` is what `to_bytes` gave, to carry on from. `ad_id` seeds an engine that draws random numbers."""
-        self._ad_id, self._calendar = ad_id, calendar or Calendar()
+        self._ad_id, self._calendar = str(ad_id), calendar or Calendar()
         self._estimator = Estimator(make_engine(interval, model), lag, self._calendar)
-        self._states = self._estimator.codec.decode([ad_id], [StoredState.split(state) if state else None])
+        self._states = self._estimator.codec.decode([self._ad_id], [StoredState.split(state) if state else None])
 
     def update(
         self, timestamp: Timestamp, impressions: int | None = None, clicks: int | None = None, *, replace: bool = False
@@ -44,8 +45,8 @@ class Tracker:
 
         An event that cannot be used raises `InputError` and changes nothing.
         """
-        counts = (impressions or 0, clicks or 0)
-        if not all(abs(count) <= MAX_COUNT and count == int(count) for count in counts):
+        counts = [0 if count is None else count for count in (impressions, clicks)]
+        if not all(isinstance(count, Number) and abs(count) <= MAX_COUNT and count == int(count) for count in counts):
             raise InputError(f"The event cannot be used: {Outcome.BAD_COUNT.explanation}.")
         events = blank_events(1)
         events[_GIVEN] = (*parse_timestamp(timestamp), *counts, impressions is not None, clicks is not None, replace)

@@ -1,6 +1,7 @@
 """A set of named calendars, and the bucket that each event falls in under its ad's."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +24,8 @@ class Calendars:
         self.names, self.all = list(self.by_name), list(self.by_name.values())
         self.rest_days = np.array([WEEKDAYS.index(calendar.rest_day) for calendar in self.all])
 
-    def buckets(self, indices: Indices, milliseconds: Integers, *, local: bool = False) -> Integers:
-        return self._each(indices, milliseconds, lambda c, times: c.buckets(self.interval, times, local=local))
+    def buckets(self, indices: Indices, milliseconds: Integers) -> Integers:
+        return self._each(indices, milliseconds, lambda c, times: c.buckets(self.interval, times))
 
     def starts(self, indices: Indices, buckets: Integers) -> Integers:
         return self._each(indices, buckets, lambda c, chosen: c.starts(self.interval, chosen))
@@ -36,14 +37,21 @@ class Calendars:
         """Settle each new ad's calendar, and give each event its bucket."""
         if self.interval is Interval.HOUR:
             reject(events, events["time_kind"] == TimeKind.DATE, Outcome.BARE_DATE)
-        if (partial := (events["total_of"] != 0) & (events["total_of"] != self.interval.per_day)).any():
-            events["total_of"][partial], events["replace"][partial] = 0, False  # An hour's total adds to its day.
         if len(self.all) > 1:
             self._adopt(windows, events)
         named, kept = events["calendar"], windows["calendar"][events["ad"]]
         reject(events, (named != NO_CALENDAR) & (named != kept), Outcome.OTHER_CALENDAR)
         events["bucket"], future = self._locate(events, kept)
         reject(events, future, Outcome.FUTURE)
+        if events["total_of"].any():
+            self._place_totals(events, kept)
+
+    def _place_totals(self, events: Records, indices: Indices) -> None:
+        """An hour's total that restates is only one part of its day. A total that adds to another period just adds."""
+        other = (events["total_of"] != 0) & (events["total_of"] != self.interval.per_day)
+        events["total_of"][other & ~events["replace"]] = 0
+        if self.interval is Interval.DAY and (hourly := other & events["replace"]).any():
+            events["hour"][hourly] = self._buckets_of(events[hourly], indices[hourly], Interval.HOUR)
 
     def _each(self, indices: Indices, values: Integers, convert: Callable[[Calendar, Integers], Integers]) -> Integers:
         """`values` has one entry, or one row, for each index."""
@@ -69,9 +77,18 @@ class Calendars:
 
     def _locate(self, events: Records, indices: Indices) -> tuple[Integers, NDArray[np.bool_]]:
         """Each event's bucket, and whether that lies in the future."""
+        placed = self._buckets_of(events, indices, self.interval)
+        return placed, placed > self.buckets(indices, events["received"]) + 1
+
+    def _buckets_of(self, events: Records, indices: Indices, interval: Interval) -> Integers:
         placed, is_local = np.zeros(len(events), np.int64), events["time_kind"] != TimeKind.INSTANT
         usable = events["outcome"] == Outcome.ACCEPTED
         for local, chosen in ((True, usable & is_local), (False, usable & ~is_local)):
             if chosen.any():
-                placed[chosen] = self.buckets(indices[chosen], events["time"][chosen], local=local)
-        return placed, placed > self.buckets(indices, events["received"]) + 1
+                convert = partial(_in_buckets, interval=interval, local=local)
+                placed[chosen] = self._each(indices[chosen], events["time"][chosen], convert)
+        return placed
+
+
+def _in_buckets(calendar: Calendar, milliseconds: Integers, interval: Interval, local: bool) -> Integers:
+    return calendar.buckets(interval, milliseconds, local=local)

@@ -14,18 +14,22 @@ Records = NDArray[Any]  # A structured array. Each use names its dtype.
 MAX_COUNT = 10**12  # Of an event, and of a bucket's total.
 MAX_ID_BYTES = 512
 NO_CALENDAR = NO_LABELS = -1
+NO_HOUR = -(2**31)
 
 EVENT = np.dtype(
     [
         ("time", "i8"),  # Milliseconds, to be read as `time_kind` says.
         ("received", "i8"),  # The instant against which an event counts as being in the future.
+        ("first_sent", "i8"),  # For an event that `replay` sent again, when the original came. Otherwise 0.
         ("impressions", "i8"),
         ("clicks", "i8"),
-        ("key", "u8"),  # A digest of its event_id, or 0.
+        ("key", "u8"),  # A digest of an id that is the event's own, or 0.
+        ("stream", "u8"),  # A digest of an id that it shares with others, among which `sequence` rises, or 0.
         ("sequence", "u4"),
         ("labels", "i4"),  # Index into the batch's label maps, or NO_LABELS.
         ("ad", "i4"),  # Index into the batch's ad ids.
         ("bucket", "i4"),
+        ("hour", "i4"),  # Where buckets are days and the event is one hour's total, that hour. Otherwise NO_HOUR.
         ("calendar", "i2"),  # Index of the calendar that the event names, or NO_CALENDAR.
         ("time_kind", "u1"),
         ("has_impressions", "?"),
@@ -57,9 +61,10 @@ class Outcome(IntEnum):
     BAD_LABELS = 13
     BACKFILLED = 14
     BAD_STATE = 15
+    OTHER_PERIOD = 16
     # These are not rejections.
-    DUPLICATE = 16
-    SKIPPED = 17  # It was counted before a restart, or will be when it is read again.
+    DUPLICATE = 17
+    SKIPPED = 18  # It was counted before a restart, or will be when it is read again.
 
     @property
     def explanation(self) -> str:
@@ -81,7 +86,10 @@ _EXPLANATIONS = {
     Outcome.FUTURE: "the bucket is more than one ahead of when the event was received; check the sender's clock",
     Outcome.TOO_LATE: "the bucket has settled; a larger lag accepts later events",
     Outcome.BAD_LABELS: "labels must map at most 8 names like campaign_id to texts of at most 128 characters",
-    Outcome.BACKFILLED: "a backfill gave this bucket's totals; only an event in the mode 'replace' changes them",
+    Outcome.BACKFILLED: "a backfill gave this bucket's totals, which may include this event; "
+    "if they do not, run `ctronline replay --reason backfilled`",
+    Outcome.OTHER_PERIOD: "this is an hour's total, but its day has counts that are not known by the hour; "
+    "publish the day's total, or give --mode add for further counts",
     Outcome.BAD_STATE: "the ad's stored state cannot be used; `ctronline state reset AD`, then `ctronline replay`",
     Outcome.DUPLICATE: "this event_id, or this total, was counted already",
     Outcome.SKIPPED: "read again after a restart",
@@ -92,6 +100,7 @@ def blank_events(count: int) -> Records:
     """None of them counts as being in the future until its `received` is set."""
     events = np.zeros(count, EVENT)
     events["received"], events["calendar"], events["labels"] = LATEST, NO_CALENDAR, NO_LABELS
+    events["hour"] = NO_HOUR
     return events
 
 

@@ -35,6 +35,8 @@ FIELDS = (
     "event_id",
     "event_sequence",
     "total_of",
+    "ctronline_origin",
+    "ctronline_sent",
 )
 _UNKNOWN = -2
 
@@ -123,8 +125,8 @@ def _read_times(column: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.uint8]
 
 
 def _read_counts(column: pl.Series, events: Records) -> None:
-    if column.dtype == pl.String:
-        column = column.str.strip_chars().replace("", None)
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        column = column.cast(pl.String).str.strip_chars().replace("", None)
     elif column.dtype.is_float():
         column = column.fill_nan(None)
     given = column.is_not_null().to_numpy()
@@ -138,7 +140,7 @@ def _read_choice(
     frame: pl.DataFrame, name: str, choices: Sequence[str], exact: bool = False
 ) -> NDArray[np.int16] | None:
     """Each row's index in `choices`, -1 where it is blank, or `_UNKNOWN`. None if no row has a value."""
-    if not _has_values(frame, name):
+    if not has_values(frame, name):
         return None
     texts, places = _factorise(frame[name].cast(pl.String).fill_null(""))
     known = {"": -1} | {choice: index for index, choice in enumerate(choices)}
@@ -147,18 +149,28 @@ def _read_choice(
 
 
 def _read_event_ids(frame: pl.DataFrame, events: Records) -> None:
-    if _has_values(frame, "event_id"):
-        texts, places = _factorise(frame["event_id"].cast(pl.String).fill_null(""))
-        events["key"] = np.array([event_key(text) if text else 0 for text in texts.to_list()], np.uint64)[places]
-    if _has_values(frame, "event_sequence"):
+    if has_values(frame, "event_id"):
+        events["key"] = _keys(frame["event_id"])
+    if has_values(frame, "event_sequence"):
         sequences = frame["event_sequence"].fill_null(0).cast(pl.UInt32, strict=False)
         reject(events, sequences.is_null().to_numpy(), Outcome.BAD_COUNT)
         events["sequence"] = sequences.fill_null(0).to_numpy()
+        numbered = events["sequence"] > 0
+        events["stream"][numbered], events["key"][numbered] = events["key"][numbered], 0
+    if has_values(frame, "ctronline_origin"):
+        origins = _keys(frame["ctronline_origin"])
+        events["key"] = np.where(origins, origins, events["key"])
+    if has_values(frame, "ctronline_sent"):
+        events["first_sent"] = frame["ctronline_sent"].cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+
+
+def _keys(ids: pl.Series) -> NDArray[np.uint64]:
+    return np.array([event_key(text) if text else 0 for text in ids.cast(pl.String).to_list()], np.uint64)
 
 
 def _read_labels(frame: pl.DataFrame, events: Records) -> list[dict[str, str]]:
     """From a column of JSON objects, or of structs."""
-    if not _has_values(frame, "labels"):
+    if not has_values(frame, "labels"):
         return []
     column = frame["labels"]
     column = column.struct.json_encode() if isinstance(column.dtype, pl.Struct) else column.cast(pl.String)
@@ -169,5 +181,5 @@ def _read_labels(frame: pl.DataFrame, events: Records) -> list[dict[str, str]]:
     return [each or {} for each in labels]
 
 
-def _has_values(frame: pl.DataFrame, name: str) -> bool:
+def has_values(frame: pl.DataFrame, name: str) -> bool:
     return name in frame.columns and frame[name].null_count() < frame.height

@@ -2,9 +2,12 @@
 
 from datetime import UTC, date, datetime, timedelta
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ctronline.errors import InputError
 
 
 class TimeKind(IntEnum):
@@ -14,7 +17,7 @@ class TimeKind(IntEnum):
     DATE = 3  # As LOCAL, without a time of day.
 
 
-Timestamp = str | int | float | date | datetime
+Timestamp = str | int | float | date | datetime | np.datetime64
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -33,8 +36,27 @@ def parse_epochs(numbers: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArr
     return milliseconds, np.where(valid, TimeKind.INSTANT, TimeKind.INVALID).astype(np.uint8)
 
 
+def is_missing(value: Any) -> bool:
+    """None, NaN, NaT or pandas' NA."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def plain_time(value: Any) -> Any:
+    """NumPy's times and pandas' periods as ISO 8601. Anything else as it is."""
+    if isinstance(value, np.datetime64):
+        return str(value)
+    if hasattr(value, "start_time"):
+        if value.end_time - value.start_time > timedelta(days=1):
+            raise InputError(f"The period {value} covers several days. Give days or hours.")
+        return value.start_time.date().isoformat() if value.freqstr in ("D", "B") else value.start_time.isoformat()
+    return value
+
+
 def parse_timestamp(value: Timestamp) -> tuple[int, TimeKind]:
     """Milliseconds and kind of an ISO 8601 text, a date, a datetime or an epoch number."""
+    if is_missing(value):
+        return 0, TimeKind.INVALID
+    value = plain_time(value)
     if isinstance(value, str):
         text = value.strip().upper()
         try:
@@ -47,5 +69,7 @@ def parse_timestamp(value: Timestamp) -> tuple[int, TimeKind]:
         return (value - _EPOCH) // _MILLISECOND, TimeKind.INSTANT
     if isinstance(value, date):
         return (value - _EPOCH.date()) // _MILLISECOND, TimeKind.DATE
+    if not isinstance(value, int | float | np.number) or not -LATEST < value < LATEST:
+        return 0, TimeKind.INVALID
     milliseconds, kinds = parse_epochs(np.array([value], np.float64))
     return int(milliseconds[0]), TimeKind(kinds[0])

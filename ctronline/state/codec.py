@@ -1,7 +1,6 @@
-"""States as versioned bytes. docs/state.md describes the format."""
+"""States to bytes and back."""
 
 import hashlib
-import struct
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,50 +15,27 @@ from ctronline.errors import StateError
 from ctronline.events.records import MAX_COUNT, Records
 from ctronline.events.timestamps import EARLIEST, LATEST
 from ctronline.numerics.lanes import aligned_zeros
+from ctronline.state.migrations import upgraded
+from ctronline.state.packing import pack_counts, unpack_counts
 from ctronline.state.states import Extras, States
+from ctronline.state.stored import (
+    CHECKSUM,
+    FORMAT_VERSION,
+    HEADER,
+    MAGIC,
+    StoredState,
+    read_headers,
+    sealed,
+    window_bytes,
+)
 from ctronline.window.counts import COUNTS, MAX_LAG, MOST_UNABSORBED, NO_BUCKET, WINDOW, seed_of
 from ctronline.window.deduplication import SEEN
 
-FORMAT_VERSION = 1
 TOO_NEW = "is from a newer ctronline. Upgrade this one."
-_MAGIC = b"CTRS"
 
-_HEADER = np.dtype(
-    [
-        ("checksum", "<u4"),  # Of all that follows in the window.
-        ("magic", "S4"),
-        ("version", "<u2"),
-        ("engine", "S10"),
-        ("interval", "S4"),
-        ("fingerprint", "<u8"),
-        ("calendar", "<u8"),  # A digest of its name and time zone.
-        ("cloud_checksum", "<u4"),
-        ("extras_bytes", "<u4"),
-        ("absorbed_events", "<i8"),
-        ("first_unsmoothed", "<i4"),
-        ("backfilled", "<i4"),
-        ("size", "<i4"),
-        ("seen_size", "<i4"),
-        ("filling", "?"),
-    ]
-)
-_FROM_WINDOW = ("absorbed_events", "first_unsmoothed", "backfilled", "size", "seen_size", "filling")
-_CHECKSUM = struct.Struct("<I")
+_FROM_WINDOW = [name for name in HEADER.names or () if name in (WINDOW.names or ()) and name != "calendar"]
 _decode_extras = msgspec.msgpack.Decoder(Extras).decode
 _NO_EXTRAS = Extras()
-
-
-class StoredState(NamedTuple):
-    """One ad. The parts are separate because the large one changes only when it absorbs settled buckets."""
-
-    window: bytes  # The header, COUNTS, SEEN and extras.
-    cloud: bytes  # The MONITOR and the engine's cloud. Empty until it has absorbed a bucket.
-
-    @classmethod
-    def split(cls, joined: bytes) -> "StoredState":
-        """The reverse of `window + cloud`."""
-        boundary = int(_window_bytes(_headers([joined]))[0])
-        return cls(joined[:boundary], joined[boundary:])
 
 
 class StateCodec:
@@ -73,6 +49,7 @@ class StateCodec:
     def new(self, ad_ids: Sequence[str], capacity: int = 0) -> States:
         ads, windows = len(ad_ids), np.zeros(len(ad_ids), WINDOW)
         windows["first_open"] = windows["first_unsmoothed"] = windows["backfilled"] = NO_BUCKET
+        windows["resent_through"] = windows["first_remembered"] = NO_BUCKET
         windows["seed"] = list(map(seed_of, ad_ids))
         counts = np.zeros((ads, max(capacity, self._lag + 1 + MOST_UNABSORBED)), COUNTS)
         return States(windows, counts, aligned_zeros(ads, self._engine.cloud_size), np.zeros(ads, MONITOR))
@@ -88,8 +65,8 @@ class StateCodec:
         self, ad_ids: Sequence[str], stored: Sequence[StoredState | None]
     ) -> tuple[States, dict[int, str]]:
         """As `decode`, but ads whose state cannot be used are left new, and returned with the reason."""
-        known = {ad: state for ad, state in enumerate(stored) if state is not None}
-        headers = _headers([state.window for state in known.values()])
+        known = {ad: upgraded(state, self._engine) for ad, state in enumerate(stored) if state is not None}
+        headers = read_headers([state.window for state in known.values()])
         reasons = self._find_faults(headers, list(known.values()))
         ads = np.array(list(known), np.intp)
         faults = {int(ads[place]): reason for place, reason in reasons.items()}
@@ -103,12 +80,12 @@ class StateCodec:
         states.windows["calendar"][ads] = (headers["calendar"][:, None] == self._calendars).argmax(axis=1)
         states.windows["seen_start"][ads] = np.cumsum(headers["seen_size"]) - headers["seen_size"]
         senseless = list[int]()
-        counts, monitors, clouds, seen = _rows(states.counts), _rows(states.monitors), _rows(states.clouds), []
-        for ad, (size, seen_size, extras_bytes, fingerprint) in zip(
-            ads.tolist(), headers[["size", "seen_size", "extras_bytes", "fingerprint"]].tolist(), strict=True
+        monitors, clouds, counts, seen = _rows(states.monitors), _rows(states.clouds), [], []
+        for ad, (counts_bytes, seen_size, extras_bytes, fingerprint) in zip(
+            ads.tolist(), headers[["counts_bytes", "seen_size", "extras_bytes", "fingerprint"]].tolist(), strict=True
         ):
-            (window, cloud), counts_end = known[ad], _HEADER.itemsize + size * COUNTS.itemsize
-            counts.write(ad, window[_HEADER.itemsize : counts_end])
+            (window, cloud), counts_end = known[ad], HEADER.itemsize + counts_bytes
+            counts.append(window[HEADER.itemsize : counts_end])
             if seen_size:
                 seen.append(window[counts_end : counts_end + seen_size * SEEN.itemsize])
             if extras_bytes:
@@ -125,6 +102,7 @@ class StateCodec:
                     states.clouds[ad] = self._engine.carry_over(np.frombuffer(view[MONITOR.itemsize :], "<f4"))
                     states.windows["cloud_changed"][ad] = True
         states.seen = np.frombuffer(bytearray().join(seen), SEEN)
+        senseless += unpack_counts(counts, states.counts, ads, headers["size"].astype(np.int64)).tolist()
         if senseless := senseless + _find_senseless(states, 86_400_000 // self._engine.interval.per_day):
             states, faults = self.decode_sound(
                 ad_ids, [None if ad in senseless else each for ad, each in enumerate(stored)]
@@ -134,8 +112,10 @@ class StateCodec:
 
     def encode(self, states: States, ads: Sequence[int]) -> list[StoredState]:
         """The bytes of these ads, each of which must have had an event accepted."""
-        windows, headers = states.windows.take(ads), np.zeros(len(ads), _HEADER)
-        counts, monitors, clouds = _rows(states.counts), _rows(states.monitors), _rows(states.clouds)
+        windows, headers = states.windows.take(ads), np.zeros(len(ads), HEADER)
+        monitors, clouds = _rows(states.monitors), _rows(states.clouds)
+        counts = pack_counts(states.counts, np.array(ads, np.int64), windows["size"].astype(np.int64))
+        windows["seen_size"][windows["id_pages"] > 0] = 0
         cloud_parts = [
             b"".join((monitors.read(ad), clouds.read(ad))) if absorbed else b""
             for ad, absorbed in zip(ads, windows["absorbed_events"].tolist(), strict=True)
@@ -147,7 +127,7 @@ class StateCodec:
         for name in _FROM_WINDOW:
             headers[name] = windows[name]
         headers[["magic", "version", "engine", "interval"]] = (
-            _MAGIC,
+            MAGIC,
             FORMAT_VERSION,
             self._engine.name,
             str(self._engine.interval),
@@ -155,25 +135,26 @@ class StateCodec:
         headers["fingerprint"], headers["calendar"] = self._fingerprint, self._calendars[windows["calendar"]]
         headers["cloud_checksum"], headers["extras_bytes"] = list(map(crc32c, cloud_parts)), list(map(len, extras))
 
+        headers["counts_bytes"] = list(map(len, counts))
+
         header_rows, seen, encoded = _rows(headers), _rows(states.seen).memory, []
-        sizes = windows[["size", "seen_start", "seen_size"]].tolist()
-        for place, (ad, (size, seen_start, seen_size)) in enumerate(zip(ads, sizes, strict=True)):
+        for place, (seen_start, seen_size) in enumerate(windows[["seen_start", "seen_size"]].tolist()):
             ids = seen[seen_start * SEEN.itemsize : (seen_start + seen_size) * SEEN.itemsize]
-            header = header_rows.read(place)[_CHECKSUM.size :]
-            body = b"".join((header, counts.read(ad)[: size * COUNTS.itemsize], ids, extras[place]))
-            encoded.append(StoredState(_CHECKSUM.pack(crc32c(body)) + body, cloud_parts[place]))
+            header = header_rows.read(place)[CHECKSUM.size :]
+            body = b"".join((header, counts[place], ids, extras[place]))
+            encoded.append(StoredState(sealed(body), cloud_parts[place]))
         return encoded
 
     def _find_faults(self, headers: Records, stored: list[StoredState]) -> dict[int, str]:
         """Kernels check no index, so nothing doubtful may pass. The first reason that applies is given."""
-        window_sums = [crc32c(state.window[_CHECKSUM.size :]) for state in stored]
+        window_sums = [crc32c(state.window[CHECKSUM.size :]) for state in stored]
         cloud_sums = [crc32c(state.cloud) for state in stored]
-        window_bytes, cloud_bytes = (
+        window_sizes, cloud_bytes = (
             np.array([(len(state.window), len(state.cloud)) for state in stored]).reshape(-1, 2).T
         )
         wrong_cloud = (cloud_bytes != MONITOR.itemsize + 4 * self._engine.cloud_size) & (cloud_bytes > 0)
         tests = {
-            "is not a ctronline state.": headers["magic"] != _MAGIC,
+            "is not a ctronline state.": headers["magic"] != MAGIC,
             TOO_NEW: headers["version"] > FORMAT_VERSION,
             "is damaged: its checksum does not match.": (headers["checksum"] != window_sums)
             | (headers["cloud_checksum"] != cloud_sums),
@@ -183,10 +164,11 @@ class StateCodec:
             "was made with a calendar that is now missing or has another time zone.": (
                 headers["calendar"][:, None] != self._calendars
             ).all(axis=1),
-            "is damaged: its sizes do not add up.": (_window_bytes(headers) != window_bytes)
+            "is damaged: its sizes do not add up.": (window_bytes(headers) != window_sizes)
             | (headers["size"] < 1)
             | (headers["size"] > MAX_LAG + 1 + MOST_UNABSORBED)
-            | (headers["seen_size"] < 0)
+            | (headers["version"] != FORMAT_VERSION)
+            | (np.minimum(headers["seen_size"], headers["id_pages"]) < 0)
             | (wrong_cloud & (headers["fingerprint"] == self._fingerprint))
             | ((cloud_bytes > 0) != (headers["absorbed_events"] > 0)),
         }
@@ -225,17 +207,6 @@ class _Rows(NamedTuple):
 
 def _rows(array: Records) -> _Rows:
     return _Rows(array.reshape(-1).view(np.uint8).data, array[:1].nbytes)
-
-
-def _headers(windows: Sequence[bytes]) -> Records:
-    return np.frombuffer(
-        b"".join(window[: _HEADER.itemsize].ljust(_HEADER.itemsize, b"\0") for window in windows), _HEADER
-    )
-
-
-def _window_bytes(headers: Records) -> Records:
-    records = headers["size"].astype(np.int64) * COUNTS.itemsize + headers["seen_size"].astype(np.int64) * SEEN.itemsize
-    return np.asarray(_HEADER.itemsize + records + headers["extras_bytes"])
 
 
 def _digest(text: str) -> int:

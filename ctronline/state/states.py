@@ -9,6 +9,7 @@ import numpy as np
 from ctronline.detection.ledger import Incident
 from ctronline.events.records import Records
 from ctronline.numerics.lanes import Floats
+from ctronline.state.id_pages import IdPages
 from ctronline.window.deduplication import SEEN
 
 
@@ -28,6 +29,7 @@ class States:
     monitors: Records  # MONITOR (ads,)
     seen: Records = field(default_factory=lambda: np.empty(0, SEEN))
     extras: defaultdict[int, Extras] = field(default_factory=lambda: defaultdict(Extras))
+    id_pages: IdPages | None = None  # Where further SEEN records are.
 
     def __len__(self) -> int:
         return len(self.windows)

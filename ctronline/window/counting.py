@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ctronline.events.records import MAX_COUNT, Outcome, Records
+from ctronline.events.records import MAX_COUNT, NO_HOUR, Outcome, Records
 from ctronline.numerics.compiling import inline, kernel
 from ctronline.window import deduplication
+from ctronline.window.admission import admit, is_clicks_only
 from ctronline.window.counts import COUNTS, NEVER, copy_counts, insert_bucket, place_of, slide
 from ctronline.window.deduplication import Memory
 from ctronline.window.plan import STEP, WALK, Plan
+from ctronline.window.restating import changes_nothing, note_restatement, replaced_counts
 from ctronline.window.walks import write_walk
 
 
@@ -40,61 +42,43 @@ def _plan(
     order: Any,
     plan: Plan,
     counts: Records,
-    memory: Memory,
+    all_memory: Memory,
     lag: int,
     finish: bool,
 ) -> int:
-    walks = position = remembered = 0
+    walks = stop = remembered = 0
     for ad in range(len(windows)):
-        window = windows[ad]
+        window, start, coming = windows[ad], stop, 0
+        while stop < len(order) and events[order[stop]].ad == ad:
+            stop, coming = stop + 1, coming + deduplication.records_needed(events[order[stop]])
         copy_counts(stored[ad], 0, counts, window.size)
         slide(window, counts, lag)
-        deduplication.begin(memory, window, remembered)
+        memory = deduplication.begin(all_memory, window, remembered, coming)
+        window.forgotten = window.restatements = 0
         first_stale = NEVER  # Rows from this bucket on must go out again.
-        while position < len(order) and events[order[position]].ad == ad:
-            event = events[order[position]]
-            position += 1
+        for index in order[start:stop]:
+            event = events[index]
             if event.outcome != Outcome.ACCEPTED.value:
                 continue
-            place = deduplication.find(memory, window, event) if event.key else -1
-            event.outcome = _admit(window, event, place >= 0 and event.sequence <= memory.after[place].sequence)
+            event.outcome = admit(memory, window, counts, event)
             if event.outcome != Outcome.ACCEPTED.value:
                 continue
-            if event.total_of and _has_total(window, counts, event):
-                event.outcome = Outcome.DUPLICATE.value
-                window.changed |= event.key != 0  # Its id is worth saving.
+            if changes_nothing(memory, window, counts, event):
+                event.outcome, window.changed = Outcome.DUPLICATE.value, True  # Its id and time are worth saving.
             else:
                 if _would_alter_settled_row(window, counts, event.bucket, lag):
                     walks = write_walk(plan, walks, ad, window, counts, NEVER, False)
-                first_stale = min(first_stale, _apply(window, counts, event))
+                first_stale = min(first_stale, _apply(memory, window, counts, event))
                 slide(window, counts, lag)
-            if event.key and event.outcome != Outcome.BAD_COUNT.value:
-                deduplication.remember(memory, window, event, place)
-        deduplication.forget_old(memory, window)
+            if coming and event.outcome != Outcome.BAD_COUNT.value:
+                deduplication.remember(memory, window, counts, event)
+        deduplication.drop_forgotten(memory, window)
         remembered = window.seen_start + window.seen_size
         if window.size and (finish or first_stale != NEVER):
             walks = write_walk(plan, walks, ad, window, counts, first_stale, finish)
         if window.changed:
             copy_counts(counts, 0, stored[ad], window.size)
     return walks
-
-
-@inline
-def _admit(window: Any, event: Any, repeated: bool) -> int:
-    if repeated:
-        return Outcome.DUPLICATE.value
-    if event.bucket <= window.backfilled and not event.replace:
-        return Outcome.BACKFILLED.value
-    return Outcome.TOO_LATE.value if event.bucket < window.first_open else Outcome.ACCEPTED.value
-
-
-@inline
-def _has_total(window: Any, counts: Records, event: Any) -> bool:
-    place = place_of(window, counts, event.bucket)
-    if place == window.size or (event.replace and window.filling):  # A restatement completes a bucket.
-        return False
-    total = counts[place]
-    return bool(total.bucket == event.bucket and (total.impressions, total.clicks) == (event.impressions, event.clicks))
 
 
 @inline
@@ -109,7 +93,7 @@ def _would_alter_settled_row(window: Any, counts: Records, bucket: int, lag: int
 
 
 @inline
-def _apply(window: Any, counts: Records, event: Any) -> int:
+def _apply(memory: Memory, window: Any, counts: Records, event: Any) -> int:
     """Count an event. Returns the earliest bucket whose row changes."""
     place = place_of(window, counts, event.bucket)
     first_stale: int = event.bucket
@@ -119,17 +103,25 @@ def _apply(window: Any, counts: Records, event: Any) -> int:
         insert_bucket(window, counts, place, event.bucket)
 
     total = counts[place]
-    impressions = event.impressions + (0 if event.replace and event.has_impressions else total.impressions)
-    clicks = event.clicks + (0 if event.replace and event.has_clicks else total.clicks)
+    old_impressions, old_clicks = replaced_counts(memory, window, total, event)
+    impressions, clicks = (
+        total.impressions + event.impressions - old_impressions,
+        total.clicks + event.clicks - old_clicks,
+    )
     if max(abs(impressions), abs(clicks)) > MAX_COUNT:  # Never so in a new bucket, as events are within the limit.
         event.outcome = Outcome.BAD_COUNT.value
         return NEVER
+    if (old_impressions or old_clicks) and (impressions, clicks) != (total.impressions, total.clicks):
+        window.restatements += 1
     total.impressions, total.clicks = impressions, clicks
+    total.by_hours = event.hour != NO_HOUR
     total.events += 1
+    if event.replace:
+        note_restatement(memory, window, total, event)
     if place == window.size - 1:
         if event.replace and event.has_impressions and event.has_clicks:
             window.filling = False
-        elif not (event.has_impressions and event.has_clicks) or (event.impressions == 0 and event.clicks > 0):
+        elif (is_clicks_only(event) or not event.has_clicks) and event.bucket > window.backfilled:
             window.filling = True
     window.changed = True
     return first_stale

@@ -25,8 +25,14 @@ WINDOW = np.dtype(
         ("first_unsmoothed", "i4"),  # Earlier buckets' last rows have gone out.
         ("size", "i4"),  # How many COUNTS the ad has. Zero until its first accepted event.
         ("backfilled", "i4"),  # History files gave the totals up to this bucket.
-        ("seen_start", "i4"),
+        ("files_written", "i8"),  # When those files were written, in epoch milliseconds.
+        ("resent_through", "i4"),  # Since then, their events have been sent again up to this bucket.
+        ("first_remembered", "i4"),  # Earlier buckets' ids were forgotten to make room.
+        ("seen_start", "i4"),  # The ad's part of the SEEN records at hand.
         ("seen_size", "i4"),
+        ("id_pages", "i4"),  # Zero while its SEEN records are few enough to be stored with the window.
+        ("forgotten", "i4"),  # Not stored: ids that this batch's events made it forget early.
+        ("restatements", "i4"),  # Not stored: those of its events that changed earlier counts.
         ("seed", "i8"),  # See `seed_of`.
         ("calendar", "i2"),
         ("filling", "?"),  # The newest bucket had a one-sided event, so it is incomplete.
@@ -37,7 +43,18 @@ WINDOW = np.dtype(
 )
 
 # Only buckets that had events are kept, oldest first. Sums are signed, and clamped when read.
-COUNTS = np.dtype([("impressions", "<i8"), ("clicks", "<i8"), ("events", "<u4"), ("bucket", "<i4")], align=True)
+COUNTS = np.dtype(
+    [
+        ("impressions", "i8"),
+        ("clicks", "i8"),
+        ("restated", "i8"),  # When its totals were last replaced, in epoch milliseconds, or 0.
+        ("events", "u4"),
+        ("bucket", "i4"),
+        ("ids", "u4"),  # How many SEEN records its events have left.
+        ("by_hours", "?"),  # A day that has had nothing but hours' totals.
+    ],
+    align=True,
+)
 
 
 def seed_of(ad_id: str) -> int:
@@ -75,3 +92,4 @@ def insert_bucket(window: Any, counts: Records, place: int, bucket: int) -> None
     window.size += 1
     new = counts[place]
     new.bucket, new.impressions, new.clicks, new.events = bucket, 0, 0, 0
+    new.restated, new.ids, new.by_hours = 0, 0, False

@@ -23,10 +23,18 @@ def calendar_names(settings: Settings) -> list[str]:
     return [DEFAULT_CALENDAR, *settings.calendars]
 
 
-def make_estimator(settings: Settings, threads: int | None = None) -> Estimator:
+def make_calendars(settings: Settings) -> dict[str, Calendar]:
+    return {DEFAULT_CALENDAR: make_calendar(settings)} | {
+        name: make_calendar(each) for name, each in settings.calendars.items()
+    }
+
+
+def make_estimator(settings: Settings, threads: int | None = None, model_file: bytes | None = None) -> Estimator:
+    """`model_file` is the content of `settings.model`, if the caller has it."""
     calendars = {name: make_calendar(given) for name, given in settings.calendars.items()}
+    model_file = read_model_file(settings) if model_file is None else model_file
     engine, rules = (
-        make_engine(settings.interval, _make_model(settings)),
+        make_engine(settings.interval, _make_model(settings, model_file)),
         Rules(settings.min_drop, settings.min_lost_clicks),
     )
     return Estimator(
@@ -44,8 +52,11 @@ def make_decoder(settings: Settings) -> Decoder:
     return JsonDecoder(settings)
 
 
-def _make_model(settings: Settings) -> Model | None:
-    model = _read_model(Path(settings.model)) if settings.model else None
+def _make_model(settings: Settings, model_file: bytes) -> Model | None:
+    try:
+        model = model_from_bytes(model_file) if settings.model else None
+    except InputError as error:
+        raise InputError(f"{settings.model}: {error}") from None
     sigmas = {name: getattr(settings, f"sigma_{name}") for name in ("v", "delta", "epsilon")}
     sigmas = {name: value for name, value in sigmas.items() if value is not None}
     if settings.engine == "bootstrap" and model is None:
@@ -60,9 +71,12 @@ def _make_model(settings: Settings) -> Model | None:
     return model
 
 
-def _read_model(path: Path) -> Model:
+def read_model_file(settings: Settings) -> bytes:
+    """Empty for the default model."""
+    if not settings.model:
+        return b""
     try:
-        with path.open("rb") as file:
-            return model_from_bytes(file.read(_MAX_MODEL_BYTES))
-    except (InputError, OSError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
+        with Path(settings.model).open("rb") as file:
+            return file.read(_MAX_MODEL_BYTES)
+    except OSError as error:
+        raise InputError(f"{settings.model}: {error.strerror}") from None

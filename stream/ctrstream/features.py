@@ -40,12 +40,12 @@ class FeatureClient:
                 raise ValueError("Give `at` a time zone, as in datetime.now(UTC).")
             at = at.timestamp()
         seconds = int(time.time() if at is None else at)
-        outlooks = self._redis.get_many(self._keys.of_ads("outlook", ad_ids))
+        outlooks = self._redis.get_each(self._keys.of_ads("outlook", ad_ids))
         return [look_up(outlook, seconds) if outlook else None for outlook in outlooks]
 
     def row(self, ad_id: str) -> dict[str, Any] | None:
         """The ad's newest complete row, as on the estimates topic."""
-        (row,) = self._redis.get_many(self._keys.of_ads("row", [ad_id]))
+        (row,) = self._redis.get_each(self._keys.of_ads("row", [ad_id]))
         return msgspec.json.decode(row) if row else None
 
     def close(self) -> None:

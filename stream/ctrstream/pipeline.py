@@ -67,4 +67,6 @@ class Pipeline(Generic[AnyBatch]):
 
 def load_kernels(estimator: Estimator) -> None:
     """Compile the kernels, or load them from the cache, before anyone is waiting for them."""
-    estimator.advance(estimator.codec.new([]), blank_events(0))
+    states = estimator.codec.decode([], [])
+    estimator.advance(states, blank_events(0))
+    estimator.codec.encode(states, [])

@@ -70,11 +70,17 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     retention_days: Annotated[float, _about("worker", "Days that a silent ad's state is kept.", gt=0, le=1e6)] = 400.0
 
     remembered_ids: Annotated[
-        int, _about("events", "How many of each ad's event ids are remembered.", ge=1, le=100_000)
-    ] = 10_000
+        int,
+        _about(
+            "events",
+            "A bucket's event ids are forgotten early once the ad's later buckets have so many.",
+            ge=1,
+            le=10**9,
+        ),
+    ] = 2_000_000
     mode: Annotated[
         Literal["auto", "add", "replace"],
-        _about("events", "Whether events that state no mode add or restate. Auto adds, except in a published report."),
+        _about("events", "Whether events that state no mode add or restate. Auto adds, except in published totals."),
     ] = "auto"
     ad_id_field: Annotated[
         tuple[str, ...], _about("events", "Column or JSON path of the id. Several, separated by commas, are joined.")
@@ -86,7 +92,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     mode_field: Annotated[str, _about("events", "Column or JSON path of the mode, or 'none'.")] = ""
     calendar_field: Annotated[str, _about("events", "Column or JSON path of the calendar's name, or 'none'.")] = ""
     event_id_field: Annotated[str, _about("events", "Column or JSON path of the event's own id, or 'none'.")] = ""
-    labels_field: Annotated[str, _about("events", "Column or JSON path of a JSON object of labels, or 'none'.")] = ""
+    labels_field: Annotated[
+        tuple[str, ...], _about("events", "Columns or JSON paths of labels, or of objects of them, or 'none'.")
+    ] = ()
 
     hour_field: Annotated[str, _about("files", "Column of the hour, where the date has its own, or 'none'.")] = ""
     one_ad: Annotated[str, _about("files", "Read the whole table as one ad, with this id.")] = ""
@@ -119,7 +127,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     ] = "kafka-python"
     partitions: Annotated[int, _about("kafka", "Partitions of topics that are created.", ge=1, le=10_000)] = 12
     replication: Annotated[
-        int, _about("kafka", "Replicas of topics that are created. 0 takes 3, or as many as there are brokers.", ge=0)
+        int, _about("kafka", "Replicas of topics that are created. 0 takes 3, or fewer in a smaller cluster.", ge=0)
     ] = 0
     kafka_security: Annotated[
         Literal["plaintext", "ssl", "sasl_plaintext", "sasl_ssl"], _about("kafka", "Security protocol.")
@@ -140,10 +148,16 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     ] = ()
     redis_password: Annotated[str, _about("redis", "Password, if the URL has none.", flag=False)] = ""
     redis_prefix: Annotated[str, _about("redis", "Start of every key. Default: PREFIX.", pattern=f"^$|{_NAME}")] = ""
+    redis_hash_tags: Annotated[
+        Literal["auto", "always"], _about("redis", "Behind a sharding proxy, 'always'. Auto tags keys in a Cluster.")
+    ] = "auto"
     redis_groups: Annotated[
         int, _about("redis", "Groups that ads hash into, each in one slot. Fixed at first start.", ge=1, le=4096)
     ] = 32
 
+    settings_version: Annotated[
+        int, _about("worker", "Raise it to change settings while workers that have the old ones still run.", ge=0)
+    ] = 0
     batch_size: Annotated[int, _about("worker", "Most messages in a batch.", ge=1, le=100_000)] = 20_000
     session_timeout: Annotated[
         float, _about("worker", "Seconds before a dead worker's partitions go to another.", ge=1, le=300)
@@ -172,10 +186,18 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     def names_in(cls, *sections: str) -> list[str]:
         return [name for name, kind in cls.__annotations__.items() if get_args(kind)[-1].extra["section"] in sections]
 
+    def values_in(self, *sections: str) -> dict[str, Any]:
+        """As JSON has them."""
+        return msgspec.json.decode(
+            msgspec.json.encode({name: getattr(self, name) for name in self.names_in(*sections)})
+        )
+
     def digest(self, sections: Sequence[str], *more: object) -> str:
         """Changes when any of these sections' settings does, or anything in `more`."""
         values = {name: getattr(self, name) for name in self.names_in(*sections)}
         stated = {name: value for name, value in values.items() if value != getattr(Settings(), name)}
+        if self.labels_field and "labels_field" in stated:  # As it is typed, which is how stored digests have it.
+            stated["labels_field"] = ",".join(self.labels_field)
         return hashlib.sha256(msgspec.json.encode([stated, more])).hexdigest()[:20]
 
     @property

@@ -53,6 +53,7 @@ def post(alertmanager, name, service="ctr", each=({},)):
 def notifications(alertmanager, webhook):
     """Once all that are due have come: a drop of another service, posted now, waits longest of all."""
     last = f"last-{time.monotonic_ns()}"
+    time.sleep(0.5)  # Two timers that end together may be served in either order.
     post(alertmanager, "CtrDrop", last)
     wait_for(lambda: any(each["groupLabels"]["service"] == last for each in webhook.received), "a notification")
     return sorted(

@@ -1,9 +1,10 @@
 import random
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
+from confluent_kafka.admin import AdminClient
 
 from tests.deployment import CLIENTS
 from tests.workloads import untidy_messages
@@ -54,3 +55,14 @@ def trickle():
             sender.join()
 
     return sending
+
+
+@pytest.fixture
+def admin(kafka):
+    return AdminClient({"bootstrap.servers": kafka.address})
+
+
+@pytest.fixture
+def servers():
+    with ExitStack() as stack:
+        yield stack.enter_context

@@ -2,24 +2,17 @@
 
 import json
 import time
+from contextlib import closing
 
 import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions
 
-from devtools.servers import Kafka
-from tests.deployment import wait_for
+from ctrstream import brokers
+from ctrstream.settings import load_settings
+from devtools.servers import Kafka, kafka_cluster
+from tests.deployment import CLIENTS, configure, finish, wait_for
 from tests.workloads import LAG, Undisturbed, assert_undisturbed, message, standing, stored_counts, untidy_messages
-
-
-@pytest.fixture
-def admin(kafka):
-    return AdminClient({"bootstrap.servers": kafka.address})
-
-
-def finish(futures):
-    for future in futures.values():
-        future.result(30)
 
 
 @pytest.mark.client("kafka-python")
@@ -30,10 +23,11 @@ def test_the_broker_is_killed_and_stays_away(deploy, messages, tmp_path, chaos, 
         workers = [deployment.worker(), deployment.worker()]
         wait_for(lambda: sum(worker.metric("events_total") for worker in workers) > 100, "some events")
         server.kill()
-        away_until = time.monotonic() + (60 if chaos else 0)
-        wait_for(lambda: all(worker.get("/healthz")[0] == 503 for worker in workers), "the health checks to fail")
-        assert workers[0].get("/readyz")[0] == 503
-        time.sleep(max(away_until - time.monotonic(), 0))
+        away_until = time.monotonic() + (60 if chaos else 13)  # A loop that is stuck for 10 s counts as dead.
+        wait_for(lambda: all(worker.get("/readyz")[0] == 503 for worker in workers), "the workers to be unready")
+        while time.monotonic() < away_until:
+            assert [worker.get("/healthz")[0] for worker in workers] == [200, 200]  # A restart would not help.
+            time.sleep(0.5)
         server.start()
         deployment.send(messages[900:], partitioner="murmur2")
         deployment.wait_until_read()
@@ -130,3 +124,67 @@ def test_retention_overtakes_the_worker(deploy, admin, fault_client):
     ]
     deployment.command("state", "reset", "--all", "--yes")
     assert "Redis has lost its state" in deployment.workers[-1].wait_for_refusal()
+
+
+@pytest.mark.client("kafka-python")
+def test_one_of_three_brokers_dies_under_load(deploy, messages, trickle, tmp_path, fault_client):
+    with kafka_cluster(tmp_path / "kafka", 3, {"min.insync.replicas": 2}) as nodes:
+        addresses = ",".join(node.address for node in nodes)
+        deployment = deploy(kafka=addresses, lag=LAG, kafka_client=fault_client, batch_size=20, timeout=8)
+        workers = [deployment.worker().wait_until_reading(), deployment.worker().wait_until_reading()]
+        with trickle(deployment, messages, seconds=6):
+            wait_for(lambda: sum(worker.metric("events_total") for worker in workers) > 100, "some events")
+            nodes[0].kill()  # Each leads a partition of every topic.
+        assert_undisturbed(deployment, messages)
+
+        admin = AdminClient({"bootstrap.servers": nodes[1].address})
+        for client in CLIENTS:
+            with closing(
+                brokers.connect(load_settings(deployment.given | {"kafka": nodes[1].address, "kafka_client": client}))
+            ) as broker:
+                broker.create_topics([client])
+            assert {
+                len(each.replicas) for each in admin.list_topics(client, 10).topics[client].partitions.values()
+            } == {3}
+
+
+@pytest.mark.parametrize("while_running", [False, True])
+def test_topics_with_small_limits_on_messages(deploy, admin, client, while_running):
+    deployment = deploy(kafka_client=client, partitions=1)
+    deployment.send([message("first", "2026-01-01", impressions=1000, clicks=1)])
+    if while_running:
+        deployment.worker()
+        deployment.wait_until_read()
+    configure(admin, deployment.settings.topic("estimates"), "max.message.bytes", 262_144)
+    configure(admin, deployment.settings.topic("rejected"), "max.message.bytes", 20_000)
+    events = [message(f"ad{number}", "2026-01-01", impressions=1000, clicks=9) for number in range(3000)]
+    deployment.send([*events, (None, b"x" * 300_000)])
+    if not while_running:
+        deployment.worker()
+    deployment.wait_until_read()
+    assert len(deployment.rows()) == 3001
+    assert len(deployment.read("estimates")) <= (3 if while_running else 1) * 3001
+    assert {(each["reason"], each["truncated"]) for each in deployment.read("rejected")} == {("malformed", True)}
+
+
+def test_a_deleted_estimates_topic_is_created_again(deploy, admin, client):
+    deployment = deploy(kafka_client=client, timeout=2)
+    worker, topic = deployment.worker(), deployment.settings.topic("estimates")
+    deployment.send([message("a", "2026-01-01", impressions=100, clicks=1)])
+    deployment.wait_until_read()
+    finish(admin.delete_topics([topic]))
+    wait_for(
+        lambda: topic not in admin.list_topics(timeout=10).topics or "deleted" in worker.log.read_text(),
+        "the topic to go",
+    )
+    deployment.send([message("a", "2026-01-02", impressions=100, clicks=2)])
+    deployment.wait_until_read()
+    assert list(deployment.rows()) == [("a", "2026-01-02")]
+    assert worker.get("/readyz")[0] == 200
+
+
+def test_a_compacted_events_topic_is_refused(deploy, admin, client):
+    deployment = deploy(kafka_client=client)
+    assert deployment.broker
+    configure(admin, deployment.settings.topic("events"), "cleanup.policy", "compact")
+    assert "is compacted" in deployment.worker().wait_for_refusal()

@@ -1,40 +1,23 @@
 """Redis restarts, fills up and loses writes: alone, in a cluster, and behind Sentinel."""
 
-import subprocess
 import time
-from contextlib import ExitStack
 from datetime import date, timedelta
 
 import pytest
 from redis import Redis as Client
 
 from ctrstream.features import FeatureClient
-from devtools.servers import Redis, Sentinel, free_port
-from tests.deployment import wait_for
+from devtools.servers import Redis, Sentinel, Valkey
+from tests.deployment import client_of, join_cluster, wait_for
 from tests.workloads import LAG, assert_undisturbed, message
 
 
-def client_of(server):
-    return Client(port=server.port, protocol=2, decode_responses=True)
-
-
-@pytest.fixture
-def servers():
-    with ExitStack() as stack:
-        yield stack.enter_context
-
-
-@pytest.fixture(params=["single", "cluster"])
+@pytest.fixture(params=["single", "cluster", "valkey"])
 def shards(request, servers, tmp_path):
     """The last is the one that things happen to."""
-    if request.param == "single":
-        return [servers(Redis(tmp_path / "redis"))]
-    options = ["--cluster-enabled", "yes", "--cluster-node-timeout", "2000", "--cluster-port"]
-    nodes = [servers(Redis(tmp_path / f"node{number}", options=[*options, str(free_port())])) for number in range(3)]
-    addresses = [node.address for node in nodes]
-    subprocess.run(["redis-cli", "--cluster", "create", *addresses, "--cluster-yes"], check=True, capture_output=True)
-    wait_for(lambda: all(client_of(node).cluster("info")["cluster_state"] == "ok" for node in nodes), "the cluster")
-    return nodes
+    if request.param == "cluster":
+        return join_cluster(servers, tmp_path)
+    return [servers({"single": Redis, "valkey": Valkey}[request.param](tmp_path / "redis"))]
 
 
 @pytest.mark.client("confluent")
@@ -85,17 +68,16 @@ def test_restored_from_an_older_snapshot_then_emptied(deploy, shards, messages, 
         assert list(map(bool, features.get_many(ad_ids))) == list(map(bool, outlooks))
 
 
-def test_an_incident_that_redis_forgot_is_still_withdrawn(deploy, servers, tmp_path):
-    """Replayed in one batch with its correction, the drop is never found again."""
+def test_an_incident_that_redis_forgot_is_still_withdrawn(deploy, servers, tmp_path, client):
+    """The worker dies just as it has announced. Read in one batch with its correction, the drop is not found again."""
     server, days = servers(Redis(tmp_path / "redis")), [date(2026, 1, 1) + timedelta(day) for day in range(20)]
-    deployment = deploy(redis=server.url)
-    worker = deployment.worker()
+    deployment = deploy(redis=server.url, kafka_client=client)
+    worker = deployment.worker(("-m", "tests.faults.crashing_worker", "while-announcing", "1"))
     deployment.send([message("a", day, impressions=50_000, clicks=1000) for day in days[:-1]])
     deployment.wait_until_read()
     client_of(server).save()
     deployment.send([message("a", days[-1], impressions=50_000, clicks=0)])
-    deployment.wait_until_read()
-    worker.stop()
+    assert worker.process.wait(60) == -9
     server.kill()
     deployment.send([message("a", days[-1], clicks=1000, mode="replace")])
     server.start()
@@ -109,10 +91,16 @@ def test_sentinel_fails_over_to_a_replica_that_is_behind(deploy, servers, tmp_pa
     master = servers(Redis(tmp_path / "master", options=["--repl-diskless-sync-delay", "0"]))
     replica = servers(Redis(tmp_path / "replica", options=["--replicaof", "127.0.0.1", str(master.port)]))
     wait_for(lambda: client_of(replica).info()["master_link_status"] == "up", "replication")
-    sentinel = servers(Sentinel(tmp_path / "sentinel", "Ads", master))
-    wait_for(lambda: client_of(sentinel).sentinel_slaves("Ads"), "the sentinel to find the replica")
+    users = "user default off\nuser finder on >s3cret allchannels +@all\n"
+    sentinel = servers(Sentinel(tmp_path / "sentinel", "Ads", master, users))
+    finder = Client(port=sentinel.port, protocol=2, username="finder", password="s3cret")
+    wait_for(lambda: finder.sentinel_slaves("Ads"), "the sentinel to find the replica")
     deployment = deploy(
-        redis="redis://Ads", redis_sentinels=sentinel.address, lag=LAG, kafka_client=fault_client, timeout=2
+        redis="redis://Ads",
+        redis_sentinels=f"finder:s3cret@{sentinel.address}",
+        lag=LAG,
+        kafka_client=fault_client,
+        timeout=2,
     )
     deployment.worker(), deployment.worker()
     deployment.send(messages[:400])

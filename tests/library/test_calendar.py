@@ -1,5 +1,7 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 
+import holidays
 import numpy as np
 import polars as pl
 import pytest
@@ -105,3 +107,34 @@ def test_what_is_no_timestamp(value):
 def test_a_bare_date_is_no_hour():
     with pytest.raises(InputError, match="time of day"):
         estimate(counts(date(2027, 1, 5) + timedelta(1)), "hour")
+
+
+def test_every_subdivision_is_known_in_any_case():
+    for country, subdivisions in holidays.list_supported_countries(include_aliases=False).items():
+        for name in subdivisions:
+            if name != name.upper():
+                assert Calendar(country=f"{country}-{name}").is_holiday(date(2026, 1, 1)) == Calendar(
+                    country=f"{country}-{name}".lower()
+                ).is_holiday(date(2026, 1, 1))
+    assert Calendar(country="DE-Augsburg").is_holiday(date(2026, 8, 8))
+    assert not Calendar(country="DE").is_holiday(date(2026, 8, 8))
+
+
+@pytest.mark.parametrize(
+    ("country", "day"), [("GB", "2026-04-06"), ("GB", "2026-08-31"), ("CA", "2026-05-18"), ("CA", "2026-10-12")]
+)
+def test_a_country_has_the_holidays_that_most_of_it_has(country, day):
+    assert Calendar(country=country).is_holiday(date.fromisoformat(day))
+
+
+def test_a_working_weekend_is_a_weekday():
+    days = np.array([(date(2026, 2, day) - date(1970, 1, 1)).days for day in (7, 14)])
+    assert Calendar(country="CN").slots(Interval.DAY, days).tolist() == [5, 2]
+
+
+def test_threads_may_ask_about_a_new_year_at_once():
+    calendar = Calendar(country="DE-BY")
+    with ThreadPoolExecutor(8) as threads:
+        assert all(
+            threads.map(calendar.is_holiday, [date(year, 12, 26) for year in range(2030, 2090) for _ in range(8)])
+        )

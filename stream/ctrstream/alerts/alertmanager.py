@@ -12,6 +12,13 @@ from ctronline.errors import InputError
 from ctrstream.errors import UnavailableError
 
 
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """Following one would turn the POST into a GET, which succeeds and delivers nothing."""
+
+    def redirect_request(self, *_: object, **__: object) -> None:
+        raise OSError("it redirects. Give --alertmanager the address that it redirects to")
+
+
 class Alertmanager:
     def __init__(self, url: str, timeout: float) -> None:
         """A user and password in the URL are sent as basic authentication, and never logged."""
@@ -20,6 +27,7 @@ class Alertmanager:
             raise InputError("Each Alertmanager needs a URL like http://127.0.0.1:9093.")
         self._address, self._timeout = parts.netloc.rpartition("@")[2], timeout
         self._url = f"{parts.scheme}://{self._address}{parts.path.rstrip('/')}/api/v2/alerts"
+        self._opener = urllib.request.build_opener(_NoRedirects)
         self._login = parts.username and f"{unquote(parts.username)}:{unquote(parts.password or '')}"
 
     def post(self, alerts: Sequence[object]) -> None:
@@ -27,6 +35,8 @@ class Alertmanager:
         if self._login:
             request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(self._login.encode()).decode()}")
         try:
-            urllib.request.urlopen(request, timeout=self._timeout).close()
+            with self._opener.open(request, timeout=self._timeout) as response:
+                if response.headers.get_content_type() == "text/html":
+                    raise OSError("a web page answered in its place, perhaps a proxy's login")
         except (OSError, http.client.HTTPException) as error:
             raise UnavailableError(f"Alertmanager at {self._address} failed: {error}") from None

@@ -4,7 +4,8 @@ Rows can go out before the save because a replay gives them again. An incident t
 not give again would stay open for ever.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from ctrstream.brokers.base import Producer
@@ -19,29 +20,42 @@ class Outbox:
     def __init__(self, redis: Connection, keys: Keys, producer: Producer, topic: str) -> None:
         self._redis, self._keys, self._producer, self._topic = redis, keys, producer, topic
 
-    def send(self, groups: Sequence[int], partitions: Sequence[int]) -> list[str]:
-        """Returns the statuses that were announced. A group's go together, which keeps each ad's in order."""
+    def send(
+        self, groups: Sequence[int], partitions: Sequence[int], first: Callable[[], None] = lambda: None
+    ) -> list[str]:
+        """Returns the statuses that were announced. `first` is called before anything goes out."""
         boxes = [[self._keys.of_partition(group, "outbox", partition) for partition in partitions] for group in groups]
         sizes = iter(self._redis.send(("HLEN", key) for keys in boxes for key in keys))
+        filled = [(keys, size) for keys in boxes if (size := sum(islice(sizes, len(keys))))]
+        if filled:
+            first()
         statuses, chosen, waiting = list[str](), list[bytes](), 0
-        for keys in boxes:
-            if size := sum(islice(sizes, len(keys))):
-                chosen, waiting = chosen + keys, waiting + size
+        for keys, size in filled:  # A group's go together, which keeps each ad's in order.
+            chosen, waiting = chosen + keys, waiting + size
             if waiting >= _ENOUGH_AT_ONCE:
                 statuses += self._empty(chosen)
                 chosen, waiting = [], 0
         return statuses + self._empty(chosen)
 
     def _empty(self, keys: list[bytes]) -> list[str]:
-        replies = self._redis.send(("HGETALL", key) for key in keys)
-        waiting = {key: found for key, found in zip(keys, replies, strict=True) if found}
-        if not waiting:
-            return []
-        texts = [text for found in waiting.values() for text in found.values()]
+        """Only the fields, which start with the revision, are read all at once."""
+        found = zip(keys, self._redis.send(("HKEYS", key) for key in keys), strict=True)
+        places = sorted(
+            ((key, field) for key, fields in found for field in fields), key=lambda place: int(place[1].split()[0])
+        )
+        parts = (places[start : start + _ENOUGH_AT_ONCE] for start in range(0, len(places), _ENOUGH_AT_ONCE))
+        return [status for part in parts for status in self._deliver(part)]
+
+    def _deliver(self, places: Sequence[tuple[bytes, bytes]]) -> list[str]:
+        fields = defaultdict(list)
+        for key, field in places:
+            fields[key].append(field)
+        replies = self._redis.send(("HMGET", key, *names) for key, names in fields.items())
+        texts = [text for reply in replies for text in reply if text]
         reports = sorted(zip(map(decode_report, texts), texts, strict=True), key=lambda pair: pair[0].order())
         self._producer.send(
             self._topic, [report.ad_id.encode() for report, _ in reports], [text for _, text in reports]
         )
         self._producer.flush()
-        self._redis.send(("HDEL", key, *found) for key, found in waiting.items())
+        self._redis.send(("HDEL", key, *names) for key, names in fields.items())
         return [report.status for report, _ in reports]

@@ -3,10 +3,17 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+USUAL_BATCH_BYTES = 512 << 10
+
+
+def replica_choices(stated: int) -> tuple[int, ...]:
+    """To try in turn. Kafka also counts brokers that are away just now, which a client cannot see."""
+    return (stated,) if stated else (3, 2, 1)
 
 
 class Message(NamedTuple):
@@ -93,8 +100,8 @@ class Consumer(Protocol):
     def progress(self) -> dict[int, Progress]:
         """By partition, as far as the last fetch knew."""
 
-    def commit(self, offsets: Mapping[int, int]) -> None:
-        """Nothing resumes from these, so it does not wait and may fail silently."""
+    def commit(self, offsets: Mapping[int, int], wait: bool = False) -> None:
+        """Nothing resumes from these. Unless it waits, it may fail silently."""
 
     def close(self) -> None: ...
 
@@ -113,16 +120,26 @@ class Broker(Protocol):
     def create_topics(self, topics: Collection[str]) -> None:
         """Those that are missing."""
 
-    def describe(self, topic: str) -> Description: ...
+    def describe(self, topic: str) -> Description:
+        """Raises `MissingTopicError`."""
+
+    def cluster_id(self) -> str: ...
+
+    def topic_settings(self, topic: str) -> Mapping[str, str]:
+        """Empty if we may not see them."""
+
+    def rights(self, kind: Literal["topic", "group"], name: str) -> Collection[str] | None:
+        """Such as READ and WRITE. None if the topic is missing, or the broker does not say."""
 
     def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]:
         """Of the events topic, for the workers' group."""
 
-    def read_all(self, topic: str) -> Iterator[Message]:
-        """What it holds now, outside any group."""
+    def read_all(self, topic: str, last: int | None = None) -> Iterator[Message]:
+        """What it holds now, or the `last` records of each partition, outside any group."""
 
     def consumer(self) -> Consumer: ...
 
-    def producer(self) -> Producer: ...
+    def producer(self, batch_bytes: int = USUAL_BATCH_BYTES) -> Producer:
+        """A larger message goes in a batch of its own."""
 
     def close(self) -> None: ...

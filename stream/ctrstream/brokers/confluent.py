@@ -6,21 +6,26 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import compress, count
 from operator import itemgetter
-from typing import Any
+from typing import Any, Literal
 
 import confluent_kafka as kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec  # type: ignore[attr-defined]
 
 from ctronline.errors import InputError
-from ctrstream.brokers.base import Bounds, Description, Message, Messages, Progress
-from ctrstream.errors import UnavailableError
+from ctrstream.brokers.base import USUAL_BATCH_BYTES, Bounds, Description, Message, Messages, Progress, replica_choices
+from ctrstream.errors import MissingTopicError, TooLargeError, UnavailableError
 from ctrstream.settings import Settings
 
 _REFUSALS = {
-    *("_AUTHENTICATION", "_INVALID_ARG", "_SSL", "SASL_AUTHENTICATION_FAILED", "MSG_SIZE_TOO_LARGE", "TOPIC_EXCEPTION"),
+    *("_AUTHENTICATION", "_INVALID_ARG", "_SSL", "SASL_AUTHENTICATION_FAILED", "TOPIC_EXCEPTION"),
     *("TOPIC_AUTHORIZATION_FAILED", "GROUP_AUTHORIZATION_FAILED", "CLUSTER_AUTHORIZATION_FAILED"),
     *("INVALID_REPLICATION_FACTOR", "INVALID_SESSION_TIMEOUT", "_BAD_COMPRESSION", "_NOT_IMPLEMENTED"),
+}
+_PASSING = {
+    "MSG_SIZE_TOO_LARGE": TooLargeError,
+    "RECORD_LIST_TOO_LARGE": TooLargeError,
+    "UNKNOWN_TOPIC_OR_PART": MissingTopicError,
 }
 
 
@@ -32,7 +37,7 @@ def _translating_errors(settings: Settings) -> Iterator[None]:
         error = failure.args[0]
         if error.name() in _REFUSALS or error.fatal():
             raise InputError(f"Kafka at {settings.kafka} refused: {error.str()}") from None
-        raise UnavailableError(f"Kafka at {settings.kafka} failed: {error.str()}") from None
+        raise _PASSING.get(error.name(), UnavailableError)(f"Kafka at {settings.kafka} failed: {error.str()}") from None
     except (TimeoutError, BufferError):
         raise UnavailableError(f"Kafka at {settings.kafka} did not answer in time.") from None
 
@@ -87,14 +92,14 @@ class ConfluentBroker:
 
     def create_topics(self, topics: Collection[str]) -> None:
         with _translating_errors(self._settings):
-            cluster = self._admin.list_topics(timeout=self._wait)
-            replicas = self._settings.replication or min(3, len(cluster.brokers))
-            missing = [
-                NewTopic(topic, self._settings.partitions, replicas) for topic in set(topics) - set(cluster.topics)
-            ]
-            for future in self._admin.create_topics(missing, request_timeout=self._wait).values() if missing else ():
-                if (failure := future.exception()) and failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    raise failure
+            for topic in set(topics) - set(self._admin.list_topics(timeout=self._wait).topics):
+                for replicas in replica_choices(self._settings.replication):
+                    asked = NewTopic(topic, self._settings.partitions, replicas)
+                    future = self._admin.create_topics([asked], request_timeout=self._wait)[topic]
+                    if _failure(future) != "INVALID_REPLICATION_FACTOR":
+                        break
+                if _failure(future) != "TOPIC_ALREADY_EXISTS":
+                    future.result()
             deadline = time.monotonic() + self._wait
             while set(topics) - set(self._admin.list_topics(timeout=self._wait).topics) and time.monotonic() < deadline:
                 time.sleep(0.05)
@@ -107,50 +112,85 @@ class ConfluentBroker:
                 topic
             ].result()
         halves = found.topic_id.get_most_significant_bits(), found.topic_id.get_least_significant_bits()
-        return Description("".join(f"{half % 2**64:016x}" for half in halves), len(found.partitions))
+        return Description("".join(f"{half % 2**64:016x}" for half in halves) * any(halves), len(found.partitions))
+
+    def cluster_id(self) -> str:
+        with _translating_errors(self._settings):
+            return str(self._admin.describe_cluster(request_timeout=self._wait).result().cluster_id)
+
+    def topic_settings(self, topic: str) -> Mapping[str, str]:
+        with _translating_errors(self._settings):
+            asked = ConfigResource(ConfigResource.Type.TOPIC, topic)
+            (future,) = self._admin.describe_configs([asked], request_timeout=self._wait).values()
+            if _failure(future) == "TOPIC_AUTHORIZATION_FAILED":
+                return {}
+            return {name: entry.value for name, entry in future.result().items()}
+
+    def rights(self, kind: Literal["topic", "group"], name: str) -> Collection[str] | None:
+        options: dict[str, Any] = {"include_authorized_operations": True, "request_timeout": self._wait}
+        with _translating_errors(self._settings):
+            if kind == "topic":
+                future = self._admin.describe_topics(kafka.TopicCollection([name]), **options)[name]
+            else:
+                future = self._admin.describe_consumer_groups([name], **options)[name]
+            if _failure(future).endswith("AUTHORIZATION_FAILED"):
+                return ()
+            if _failure(future) in ("UNKNOWN_TOPIC_OR_PART", "GROUP_ID_NOT_FOUND"):
+                return None
+            return [each.name for each in future.result().authorized_operations or ()] or None
 
     def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]:
         chosen = [TopicPartition(self._settings.topic("events"), number) for number in partitions]
         if not chosen:
             return {}
         with _translating_errors(self._settings):
-            firsts, ends = (self._offsets(chosen, spec) for spec in (OffsetSpec.earliest(), OffsetSpec.latest()))  # type: ignore[no-untyped-call]
+            firsts, ends = self._first_and_end_offsets(chosen)
             asked = kafka.ConsumerGroupTopicPartitions(self._settings.consumer_group, chosen)
             (future,) = self._admin.list_consumer_group_offsets([asked], request_timeout=self._wait).values()
             committed = {each.partition: each.offset for each in future.result().topic_partitions if each.offset >= 0}
         return {number: Bounds(firsts[number], ends[number], committed.get(number)) for number in partitions}
 
-    def read_all(self, topic: str) -> Iterator[Message]:
-        unfinished = set(range(self.describe(topic).partitions))
-        options = _reader_options(self._settings) | {"fetch.wait.max.ms": 50}
+    def read_all(self, topic: str, last: int | None = None) -> Iterator[Message]:
+        chosen = [TopicPartition(topic, number) for number in range(self.describe(topic).partitions)]
+        options = _reader_options(self._settings) | {"fetch.wait.max.ms": 50, "auto.offset.reset": "earliest"}
         with _translating_errors(self._settings), closing(kafka.Consumer(options)) as reader:
-            ends = self._offsets([TopicPartition(topic, number) for number in unfinished], OffsetSpec.latest())  # type: ignore[no-untyped-call]
-            reader.assign([TopicPartition(topic, number, kafka.OFFSET_BEGINNING) for number in unfinished])
+            firsts, ends = self._first_and_end_offsets(chosen)
+            unfinished = {number for number, first in firsts.items() if first < ends[number]}
+            reader.assign(
+                [TopicPartition(topic, p, max(firsts[p], ends[p] - last) if last else firsts[p]) for p in unfinished]
+            )
             while unfinished:
-                if (record := reader.poll(self._wait)) is None:
+                if (first := reader.poll(self._wait)) is None:
                     raise TimeoutError
-                if (error := record.error()) and error.code() != KafkaError._PARTITION_EOF:
-                    raise KafkaException(error)
-                (message,) = _messages([record])
-                if error or message.offset >= ends[message.partition]:
-                    unfinished.discard(message.partition)
-                else:
-                    yield message
+                records = [first, *reader.consume(10_000, 0)]
+                for message, error in zip(_messages(records), map(kafka.Message.error, records), strict=True):
+                    if error and error.code() != KafkaError._PARTITION_EOF:
+                        raise KafkaException(error)
+                    if error or message.offset >= ends[message.partition]:
+                        unfinished.discard(message.partition)
+                    else:
+                        yield message
 
     def consumer(self) -> "_Consumer":
         with _translating_errors(self._settings):
             return _Consumer(self._settings)
 
-    def producer(self) -> "_Producer":
+    def producer(self, batch_bytes: int = USUAL_BATCH_BYTES) -> "_Producer":
         with _translating_errors(self._settings):
-            return _Producer(self._settings)
+            return _Producer(self._settings, batch_bytes)
 
     def close(self) -> None:
         del self._admin
 
-    def _offsets(self, partitions: list[TopicPartition], spec: Any) -> dict[int, int]:
-        futures = self._admin.list_offsets(dict.fromkeys(partitions, spec), request_timeout=self._wait)
-        return {each.partition: future.result().offset for each, future in futures.items()}
+    def _first_and_end_offsets(self, partitions: list[TopicPartition]) -> Iterator[dict[int, int]]:
+        for spec in (OffsetSpec.earliest(), OffsetSpec.latest()):  # type: ignore[no-untyped-call]
+            futures = self._admin.list_offsets(dict.fromkeys(partitions, spec), request_timeout=self._wait)
+            yield {each.partition: future.result().offset for each, future in futures.items()}
+
+
+def _failure(future: Any) -> str:
+    """Waits, and gives the error's name if there is one."""
+    return str(failure.args[0].name()) if (failure := future.exception()) else ""
 
 
 def _messages(records: Sequence[Any]) -> Messages:
@@ -208,10 +248,11 @@ class _Consumer:
                 if (end := self._client.get_watermark_offsets(each, cached=True)[1]) >= 0
             }
 
-    def commit(self, offsets: Mapping[int, int]) -> None:
+    def commit(self, offsets: Mapping[int, int], wait: bool = False) -> None:
         with _translating_errors(self._settings):
             self._client.commit(
-                offsets=[TopicPartition(self._topic, *each) for each in offsets.items()], asynchronous=True
+                offsets=[TopicPartition(self._topic, *each) for each in offsets.items()],
+                asynchronous=not wait,  # type: ignore[call-overload]
             )
 
     def close(self) -> None:
@@ -225,7 +266,7 @@ class _Consumer:
 
 
 class _Producer:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, batch_bytes: int) -> None:
         self._settings, self._failures = settings, list[KafkaError]()
         self._known_topics: set[str] = set()
         self._client = kafka.Producer(
@@ -233,6 +274,7 @@ class _Producer:
             | {
                 "enable.idempotence": True,
                 "partitioner": "murmur2_random",
+                "batch.size": batch_bytes,
                 "linger.ms": 20,  # `flush` ends the wait.
                 "queue.buffering.max.messages": 0,
                 "delivery.timeout.ms": int(2000 * settings.timeout),

@@ -6,16 +6,17 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetSpec, errors
+from kafka.admin import ConfigResource
 from kafka.partitioner import murmur2
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from ctronline.errors import InputError
-from ctrstream.brokers.base import Bounds, Description, Message, Messages, Progress
-from ctrstream.errors import UnavailableError
+from ctrstream.brokers.base import USUAL_BATCH_BYTES, Bounds, Description, Message, Messages, Progress, replica_choices
+from ctrstream.errors import MissingTopicError, TooLargeError, UnavailableError
 from ctrstream.settings import Settings
 
 _REFUSALS = (
@@ -24,7 +25,6 @@ _REFUSALS = (
     errors.InvalidSessionTimeoutError,
     errors.InvalidTopicError,
     errors.KafkaConfigurationError,
-    errors.MessageSizeTooLargeError,
     errors.SaslAuthenticationFailedError,
     errors.UnsupportedCodecError,
     errors.UnsupportedSaslMechanismError,
@@ -39,6 +39,10 @@ def _translating_errors(settings: Settings) -> Iterator[None]:
         yield
     except _REFUSALS as error:
         raise InputError(f"Kafka at {settings.kafka} refused: {error}") from None
+    except (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError) as error:
+        raise TooLargeError(f"Kafka at {settings.kafka} refused a message for its size: {error}") from None
+    except errors.UnknownTopicOrPartitionError as error:
+        raise MissingTopicError(f"Kafka at {settings.kafka} lacks a topic: {error}") from None
     except errors.KafkaError as error:
         raise UnavailableError(f"Kafka at {settings.kafka} failed: {error}") from None
 
@@ -75,19 +79,49 @@ class KafkaPythonBroker:
     def create_topics(self, topics: Collection[str]) -> None:
         with _translating_errors(self._settings):
             for topic in set(topics) - set(self._admin.list_topics()):
-                replicas = self._settings.replication or min(3, len(self._admin.describe_cluster()["brokers"]))
-                options = {"num_partitions": self._settings.partitions, "replication_factor": replicas}
-                try:
-                    self._admin.create_topics({topic: options}, wait_for_metadata=True)
-                except errors.TopicAlreadyExistsError:
-                    continue  # Another worker was quicker.
+                with suppress(errors.TopicAlreadyExistsError):  # Another worker was quicker.
+                    self._create(topic, *replica_choices(self._settings.replication))
+
+    def _create(self, topic: str, replicas: int, *fewer: int) -> None:
+        options = {"num_partitions": self._settings.partitions, "replication_factor": replicas}
+        try:
+            self._admin.create_topics({topic: options}, wait_for_metadata=True)
+        except errors.InvalidReplicationFactorError:
+            if not fewer:
+                raise
+            self._create(topic, *fewer)
 
     def describe(self, topic: str) -> Description:
         with _translating_errors(self._settings):
-            (description,) = self._admin.describe_topics([topic])
-            if description["error_code"]:
-                raise errors.for_code(description["error_code"])(topic)
-            return Description(UUID(str(description["topic_id"])).hex, len(description["partitions"]))
+            description = self._describe_topic(topic)
+        topic_id = UUID(str(description.get("topic_id") or UUID(int=0)))
+        return Description(topic_id.hex if topic_id.int else "", len(description["partitions"]))
+
+    def cluster_id(self) -> str:
+        with _translating_errors(self._settings):
+            return str(self._admin.describe_cluster()["cluster_id"])
+
+    def topic_settings(self, topic: str) -> Mapping[str, str]:
+        with _translating_errors(self._settings), suppress(errors.AuthorizationError):
+            found = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+            return {name: each["value"] for name, each in found.get("topic", {}).get(topic, {}).items()}
+        return {}
+
+    def rights(self, kind: Literal["topic", "group"], name: str) -> Collection[str] | None:
+        with _translating_errors(self._settings):
+            try:
+                found = self._describe_topic(name) if kind == "topic" else self._admin.describe_groups([name])[name]
+            except errors.AuthorizationError:
+                return ()
+            except (errors.UnknownTopicOrPartitionError, errors.GroupIdNotFoundError):
+                return None
+        return found.get("authorized_operations") or None
+
+    def _describe_topic(self, topic: str) -> Any:
+        (description,) = self._admin.describe_topics([topic])
+        if description["error_code"]:
+            raise errors.for_code(description["error_code"])(topic)
+        return description
 
     def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]:
         chosen = [TopicPartition(self._settings.topic("events"), number) for number in partitions]
@@ -103,7 +137,7 @@ class KafkaPythonBroker:
         committed = {each: commit.offset for each, commit in commits.items() if commit.offset >= 0}
         return {each.partition: Bounds(firsts[each].offset, ends[each].offset, committed.get(each)) for each in chosen}
 
-    def read_all(self, topic: str) -> Iterator[Message]:
+    def read_all(self, topic: str, last: int | None = None) -> Iterator[Message]:
         chosen = [TopicPartition(topic, number) for number in range(self.describe(topic).partitions)]
         options = _connection_options(self._settings) | {
             "isolation_level": "read_committed",
@@ -116,6 +150,8 @@ class KafkaPythonBroker:
             reader.assign(chosen)
             wait = self._settings.timeout * 1000
             ends, deadline = reader.end_offsets(chosen, wait), time.monotonic() + self._settings.timeout
+            for each, first in reader.beginning_offsets(chosen, wait).items():
+                reader.seek(each, max(first, ends[each] - last) if last else first)
             while any((reader.position(each, wait) or 0) < end for each, end in ends.items()):
                 if messages := _messages(reader.poll(100, 10_000)):
                     yield from messages
@@ -127,9 +163,9 @@ class KafkaPythonBroker:
         with _translating_errors(self._settings):
             return _Consumer(self._settings)
 
-    def producer(self) -> "_Producer":
+    def producer(self, batch_bytes: int = USUAL_BATCH_BYTES) -> "_Producer":
         with _translating_errors(self._settings):
-            return _Producer(self._settings)
+            return _Producer(self._settings, batch_bytes)
 
     def close(self) -> None:
         self._admin.close()
@@ -223,14 +259,15 @@ class _Consumer:
                 and (position := self._client.position(each, timeout_ms=100)) is not None
             }
 
-    def commit(self, offsets: Mapping[int, int]) -> None:
+    def commit(self, offsets: Mapping[int, int], wait: bool = False) -> None:
+        places = {
+            TopicPartition(self._topic, number): OffsetAndMetadata(offset, "", -1) for number, offset in offsets.items()
+        }
         with _translating_errors(self._settings):
-            self._client.commit_async(
-                {
-                    TopicPartition(self._topic, number): OffsetAndMetadata(offset, "", -1)
-                    for number, offset in offsets.items()
-                }
-            )
+            if wait:
+                self._client.commit(places, self._settings.timeout * 1000)
+            else:
+                self._client.commit_async(places)
 
     def close(self) -> None:
         self._client.close(autocommit=False, timeout_ms=_CLOSE_MS)
@@ -243,13 +280,13 @@ def _key_hash(key: bytes) -> int:
 
 
 class _Producer:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, batch_bytes: int) -> None:
         self._settings, wait = settings, int(settings.timeout * 1000)
         self._client = KafkaProducer(
             **_connection_options(settings),
             acks="all",
             metrics_enabled=False,
-            batch_size=512 << 10,
+            batch_size=batch_bytes,
             linger_ms=1000,  # `flush` ends the wait.
             delivery_timeout_ms=2 * wait + 1000,
             max_block_ms=wait,

@@ -39,8 +39,8 @@ def worker(settings: Settings) -> None:
 def publish(file: Path, settings: Settings) -> None:
     """Send a file's events to Kafka, oldest first and keyed by ad.
 
-    Sending the same file again, as after an interruption, counts nothing twice. A platform's report replaces the days
-    or hours that it has, so reports may overlap.
+    Sending the same file again, as after an interruption, counts nothing twice. Rows of whole days or hours are
+    totals: they replace what was counted before, so files may overlap, and the one published last wins.
     """
     from ctrstream.cli import display
     from ctrstream.operations.publishing import publisher
@@ -52,10 +52,16 @@ def publish(file: Path, settings: Settings) -> None:
         source = FileSource([file], settings, order="time")
     with publisher(settings, identity) as topic, display.progress("Publishing", source.size) as advance:
         for batch in source.batches():
-            topic.send(source.periods.as_totals(batch) if settings.mode == "auto" else batch, batch.event_ids)
+            topic.send(batch, batch.event_ids)
             advance(len(batch.events))
     seconds = time.perf_counter() - started
     display.say(f"Published {display.counted(topic.sent, 'event')} to {settings.topic('events')} in {seconds:.1f} s.")
-    if settings.mode == "auto" and source.periods.is_report and (period := source.periods.length):
-        display.say(f"It is a report, so each replaces its {period}'s totals. For further counts, give --mode add.")
+    if settings.mode != "add" and (period := source.periods.length):
+        display.say(
+            f"Its rows are totals, so each replaces its {period}'s counts. For further counts, give --mode add."
+        )
+    elif settings.mode == "replace":
+        display.say("Each row replaces its bucket's counts, unless it states a mode or a type.")
+    else:
+        display.say("Its rows add to the counts so far, unless they state a mode.")
     display.exit_on_problems(source.problems)

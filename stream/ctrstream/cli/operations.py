@@ -1,6 +1,8 @@
 """Operators' commands."""
 
 import sys
+import time
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,20 +34,26 @@ def backfill(files: tuple[Path, ...], rebuild: bool, overlap: "Overlap | None", 
     Use the workers' settings. They may keep running. If this is stopped, run it again: it skips the ads that are done.
     """
     from ctrstream.cli import display
-    from ctrstream.factory import make_estimator
+    from ctrstream.factory import make_estimator, read_model_file
     from ctrstream.operations.backfill import Backfill, Options
     from ctrstream.sources.files import FileSource, digest_of
-    from ctrstream.stores.layout import claim_layout, layout_of, require_no_eviction
+    from ctrstream.stores.claims import Claim
+    from ctrstream.stores.layout import require_no_eviction
     from ctrstream.stores.opening import open_redis
+    from ctrstream.stores.roster import Roster
 
-    estimator, distinct = make_estimator(settings), {digest_of(path): path for path in files}
+    model_file, written = read_model_file(settings), min(max(path.stat().st_mtime for path in files), time.time())
+    estimator, distinct = make_estimator(settings, model_file=model_file), {digest_of(path): path for path in files}
     digest = settings.digest(FILE_SECTIONS, list(distinct), overlap, estimator.engine.fingerprint)
     with open_redis(settings) as (redis, keys):
         require_no_eviction(redis)
-        claim_layout(redis, keys, layout_of(estimator, keys))
+        claim = Claim.of(settings, estimator, redis, keys, model_file)
+        claim.check(redis, keys)
+        Roster(redis, keys, claim.layout.settings).join()
+        claim.record(redis, keys)
         with display.progress("Reading"):
             source = FileSource(list(distinct.values()), settings)
-        job = Backfill(redis, keys, estimator, Options(digest, rebuild, overlap))
+        job = Backfill(redis, keys, estimator, Options(digest, rebuild, overlap, int(1000 * written)))
         with display.progress("Backfilling", source.size) as advance:
             for batch in source.batches(min(estimator.ads_at_once, 1000)):
                 job.add(batch)
@@ -84,7 +92,7 @@ def replay(reason: tuple[str, ...], rejected_topic: str | None, settings: Settin
 
 @click.group()
 def state() -> None:
-    """Inspect, export, import, reset or resume the state in Redis."""
+    """Inspect, export, import, reset, resume or move the state in Redis."""
 
 
 @state.command()
@@ -92,17 +100,11 @@ def state() -> None:
 @with_settings("calendar", "model", "names", "redis")
 def inspect(ad_id: str | None, settings: Settings) -> None:
     """Print the fleet's summary, or one ad's window, as JSON."""
-    from ctrstream.factory import make_estimator
     from ctrstream.operations.repairs import describe_ad, describe_fleet
     from ctrstream.stores.opening import open_redis
-    from ctrstream.stores.view import RedisView
 
     with open_redis(settings, as_stored=True) as (redis, keys):
-        found = (
-            describe_ad(RedisView(redis, keys), make_estimator(settings), ad_id)
-            if ad_id
-            else describe_fleet(redis, keys)
-        )
+        found = describe_ad(redis, keys, settings, ad_id) if ad_id else describe_fleet(redis, keys)
     click.echo(msgspec.json.format(msgspec.json.encode(found)))
 
 
@@ -165,10 +167,24 @@ def reset(ad_ids: tuple[str, ...], everything: bool, yes: bool, settings: Settin
 @with_settings("names", "kafka", "redis")
 def resume(settings: Settings) -> None:
     """Keep the state, and carry on from what Kafka has: after retention, a new topic or a lost Redis."""
-    from ctrstream import brokers
     from ctrstream.operations.repairs import resume_reading
+
+    _reposition(settings, resume_reading)
+
+
+@state.command()
+@with_settings("names", "kafka", "redis")
+def move(settings: Settings) -> None:
+    """Keep the state, and read another topic or Kafka cluster from its start. Stop the old workers first."""
+    from ctrstream.operations.repairs import move_deployment
+
+    _reposition(settings, move_deployment)
+
+
+def _reposition(settings: Settings, repair: Callable[..., list[str]]) -> None:
+    from ctrstream import brokers
     from ctrstream.stores.opening import open_redis
 
     with open_redis(settings, as_stored=True) as (redis, keys), closing(brokers.connect(settings)) as broker:
-        moves = resume_reading(redis, keys, broker, settings.topic("events"))
+        moves = repair(redis, keys, broker, settings.topic("events"))
     click.echo("\n".join(moves) or "Every position was valid already.")

@@ -15,7 +15,7 @@ from ctrstream.settings import Settings, stated_settings
 def serve(settings: Settings) -> None:
     """Serve the fleet in Redis as an HTTP API and a live page. It only reads.
 
-    The interval, engine and time zone are the workers' unless you set them. Give it their model and holidays.
+    It takes the calendars, the model and the lag that the workers recorded there.
     """
     from ctrstream.cli.signals import stop_on_signals
     from ctrstream.files.intent_models import read_intent_model

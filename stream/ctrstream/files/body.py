@@ -7,7 +7,7 @@ import polars as pl
 from ctrstream.files.columns import Column, Role
 from ctrstream.files.counts import Counts
 from ctrstream.files.edges import Edges
-from ctrstream.files.grids import BLANK, FAULT, LINE, Grid, any_of, cell, is_filled, with_fault
+from ctrstream.files.grids import BLANK, FAULT, LINE, Grid, any_of, cell, frame_of, is_filled, with_fault
 from ctrstream.files.row_kinds import FILLED, KIND, Cells, Kind, RowKinds
 from ctrstream.files.times import are_standard
 from ctrstream.files.totals import LABEL, Totals
@@ -23,7 +23,12 @@ class Body:
     """Its frames are the grid's, with blank cells null and each wanted count as a number under its own name."""
 
     def __init__(
-        self, grid: Grid, columns: Sequence[Column], places: Mapping[str, Sequence[int]], settings: Settings
+        self,
+        grid: Grid,
+        columns: Sequence[Column],
+        places: Mapping[str, Sequence[int]],
+        settings: Settings,
+        is_export: bool,
     ) -> None:
         def cells_of(role: Role) -> list[str]:
             return [cell(place) for column in columns if column.role == role for place in places.get(column.name, ())]
@@ -36,11 +41,22 @@ class Body:
         ]
         self._names = self._ids or unused
         cells = Cells(
-            self._ids, self._names, self._time, self._end, cells_of("count") + cells_of("text"), list(self._counts)
+            self._ids,
+            self._names,
+            self._time,
+            self._inclusive_end(),
+            cells_of("count") + cells_of("text"),
+            list(self._counts),
         )
         self._kinds = RowKinds(cells, {place: grid.header[place] for place in self._places})
         self._numbers = Counts(settings.decimal_mark, grid.sample, lambda: self.texts(cells_of("count")))
+        self._missing = [] if is_export else ["nan"]  # As data frames write a count that is missing.
         self._totals = Totals(settings.totals, list(self._counts), lambda: map(self._classified, grid.frames()))
+
+    def _inclusive_end(self) -> list[str]:
+        """The end's column, if a day's row ends on that day. A row that ends on another is then no day's."""
+        rows = frame_of(self._grid.sample, len(self._grid.header))
+        return self._end if self._end and (rows[self._end[0]] == rows[self._time[0]]).any() else []
 
     def texts(self, names: Sequence[str]) -> Iterator[pl.Series]:
         """Another pass over some cells of the whole file."""
@@ -90,5 +106,6 @@ class Body:
             if rows[name].null_count() > rows[source].null_count():
                 shown = pl.col(source).cast(pl.String).str.strip_chars().str.head(40).str.replace_all(r"\pC", "?")
                 reason = pl.format(f"{name} must be a whole number, not '{{}}'", shown)
-                rows = with_fault(rows, pl.col(name).is_null() & is_filled(source), reason)
+                is_given = is_filled(source) & ~pl.col(source).cast(pl.String).str.to_lowercase().is_in(self._missing)
+                rows = with_fault(rows, pl.col(name).is_null() & is_given, reason)
         return rows

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Literal, NamedTuple
 
 from ctronline.errors import InputError
@@ -13,9 +14,15 @@ from ctrstream.files.limits import MAX_TITLE_ROWS
 from ctrstream.wire.mapping import NOWHERE, flag_of
 
 # A table has at most one id, time, hour and end. The hour is merged into the time; the end is only checked against it.
-Role = Literal["id", "time", "hour", "end", "count", "text"]
+Role = Literal["id", "time", "hour", "end", "count", "text", "labels"]
 
 _LONGEST_NAME = 300
+_START_AND_END_WORDS = (
+    ("starts start begin from since first", "ends end stop to until last"),
+    ("début inicio início inizio", "fin fim término encerramento fine termine"),
+    ("beginn start von begin", "ende end bis einde eind"),
+    ("начала начало 開始 开始 시작", "окончания окончание конец 終了 结束 종료"),
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,7 @@ class Column:
     required: bool = False
     unless: str = ""  # Another column that makes a required one unnecessary.
     words: tuple[str, ...] = ()  # Its values, by which it is told from an unrelated column with a like heading.
-    chosen: tuple[str, ...] = ()  # The user's headings, in place of the aliases. Only an id may have several.
+    chosen: tuple[str, ...] = ()  # The user's headings, in place of the aliases. An id or labels may have several.
 
     @cached_property
     def ranks(self) -> list[set[str]]:
@@ -71,7 +78,13 @@ def match_columns(header: Row, sample: Sequence[Row], columns: Sequence[Column])
     if not any(header):
         raise InputError("it is empty. Export it again.")
     places: dict[str, list[int]] = {}
+    labels: dict[str, list[int]] = {}
     for column in sorted(columns, key=lambda column: not column.chosen):
+        if column.role == "end":
+            continue
+        if column.role == "labels":  # A part of the id may be one too.
+            labels[column.name] = [_find_chosen(dict(enumerate(header)), heading, column) for heading in column.chosen]
+            continue
         taken = {place for found in places.values() for place in found}
         free = {place: heading for place, heading in enumerate(header) if place not in taken}
         if column.chosen and column.chosen != NOWHERE:
@@ -83,7 +96,22 @@ def match_columns(header: Row, sample: Sequence[Row], columns: Sequence[Column])
             f"no column was found for {', '.join(missing)} among {listed(header)}. "
             f"Name {'each' if missing[1:] else 'it'} with {', '.join(map(flag_of, missing))}."
         )
-    return places
+    starts = [place for column in columns if column.role == "time" for place in places.get(column.name, ())]
+    ends = {column.name: found for column in columns if column.role == "end" and (found := _other_ends(header, starts))}
+    return places | labels | ends
+
+
+def _other_ends(header: Row, times: Sequence[int]) -> list[int]:
+    """The column that is to the time's as `date_stop` is to `date_start`, or the reverse."""
+    keys = list(map(key_of, header))
+    twins = {
+        keys[time].replace(word, other, 1)
+        for time in times
+        for starts, ends in _START_AND_END_WORDS
+        for word, other in (*product(starts.split(), ends.split()), *product(ends.split(), starts.split()))
+        if word in keys[time]
+    }
+    return [place for place, key in enumerate(keys) if key in twins][:1]
 
 
 def _find_chosen(free: dict[int, str], heading: str, column: Column) -> int:

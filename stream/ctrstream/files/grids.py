@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ctrstream.files.limits import MAX_TITLE_ROWS, check_columns
+from ctrstream.files.limits import MAX_TITLE_ROWS, check_columns, check_text_expansion
 
 LINE, FAULT = "line", "fault"
 BLANK = r"^\s*(?:--?|[\x{2013}\x{2014}])?\s*$"  # A cell that stands for nothing.
@@ -56,13 +56,21 @@ def parquet_grid(path: Path) -> Grid:
     table = table.cast({pl.Categorical: pl.String, pl.Enum: pl.String, pl.Time: pl.String, pl.Null: pl.String})
     table = table.with_columns(pl.selectors.float().fill_nan(None))
 
+    def checked(cells: pl.DataFrame) -> pl.DataFrame:
+        """Repeated texts are still shared here, and cost nothing until they are worked on."""
+        texts = (column for column in cells if column.dtype == pl.String)
+        text_bytes = sum(int(column.str.len_bytes().cast(pl.Int64).sum()) for column in texts)
+        check_text_expansion(path.stat().st_size, text_bytes, cells.height)
+        return cells
+
     def frames() -> Iterator[pl.DataFrame]:
         line = 1
         for cells in table.collect_batches(chunk_size=min(_CHUNK_ROWS, 4 * rows_at_once(len(header)))):
-            yield located(cells, line + pl.int_range(cells.height))
+            yield located(checked(cells), line + pl.int_range(cells.height))
             line += cells.height
 
-    sample = [["" if value is None else str(value) for value in row] for row in table.head(HEAD_ROWS).collect().rows()]
+    head = checked(table.head(HEAD_ROWS).collect())
+    sample = [["" if value is None else str(value) for value in row] for row in head.rows()]
     return Grid(header, sample, frames, padded=False)
 
 

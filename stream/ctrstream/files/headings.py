@@ -26,7 +26,7 @@ TIMESTAMP = Column(
     ),
     required=True,
 )
-REPORT_TIMES = set().union(*TIMESTAMP.ranks[2:-1], {"hour"})  # These name a period, not the moment of an event.
+EVENT_TIMES = set().union(*TIMESTAMP.ranks[:2])  # These name the moment of an event, not a period of a report.
 HOUR = Column(
     "hour",
     "hour",

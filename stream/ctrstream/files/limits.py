@@ -10,15 +10,23 @@ MAX_LINES_IN_ROW = 100  # A quote that stays open for longer was never meant to 
 MAX_SHEETS = 200
 MAX_SHEET_ROWS = 1 << 20
 MAX_WORKBOOK_BYTES = 512 << 20  # Unpacked.
+MAX_SHEET_ROW_BYTES = 2 << 20  # Of its XML, which is parsed whole.
 MAX_EXPANSION = 500  # Real tables shrink 5 to 50 times.
 
 _ANY_EXPANSION_BYTES = 16 << 20
+_ORDINARY_ROW_BYTES = 1024
 _ANY_PADDING_CELLS = 2_000_000
 
 
 def check_expansion(packed: int, unpacked: int) -> None:
     if unpacked > max(_ANY_EXPANSION_BYTES, MAX_EXPANSION * packed):
         raise InputError(f"it unpacks to over {MAX_EXPANSION} times its size. If you trust it, give it as plain CSV.")
+
+
+def check_text_expansion(packed: int, text_bytes: int, rows: int) -> None:
+    """Parquet stores a repeated text once, so ordinary rows may well pass `MAX_EXPANSION`. Long ones may not."""
+    if text_bytes > _ORDINARY_ROW_BYTES * rows:
+        check_expansion(packed, text_bytes)
 
 
 def check_columns(columns: int) -> None:

@@ -91,7 +91,7 @@ def _with_length_checked(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _table_rows(path: Path, columns: Sequence[Column], settings: Settings) -> Iterator[pl.DataFrame]:
-    for frame, lines, faults, _ in read_table(path, columns, msgspec.structs.replace(settings, totals="keep")):
+    for frame, lines, faults, *_ in read_table(path, columns, msgspec.structs.replace(settings, totals="keep")):
         reasons = pl.repeat(None, frame.height, dtype=pl.String, eager=True)
         reasons = reasons.scatter(list(faults), list(faults.values())) if faults else reasons
         yield frame.cast({pl.selectors.by_name("query", require_all=False): pl.String}).with_columns(

@@ -15,7 +15,7 @@ from ctrstream.files.tables import Chunk, naming_errors, read_table
 from ctrstream.files.text import read_blocks
 from ctrstream.settings import Settings
 from ctrstream.wire.json_decoder import JsonDecoder
-from ctrstream.wire.mapping import NOWHERE, flag_of, sources_of
+from ctrstream.wire.mapping import NOWHERE, check_label_sources, flag_of, sources_of
 
 __all__ = ["Chunk", "read_chunks"]
 
@@ -41,16 +41,21 @@ def read_chunks(path: Path, settings: Settings) -> Iterator[Chunk]:
             yield from _read_json_lines(path, settings)
         return
     columns = [replace(column, chosen=sources_of(column.name, settings)) for column in _COLUMNS]
+    if (labels := columns[-1].chosen) not in ((), NOWHERE):
+        check_label_sources(labels)
+        columns[-1] = replace(columns[-1], role="labels")
     if settings.one_ad:
         columns[0] = replace(headings.AD_ID, chosen=NOWHERE)
     for chunk in read_table(path, [*columns, headings.PERIOD_END], settings):
-        yield chunk._replace(frame=_completed(chunk.frame, settings.one_ad or unzipped(path).stem))
+        yield chunk._replace(frame=_completed(chunk, settings.one_ad or unzipped(path).stem))
 
 
-def _completed(frame: pl.DataFrame, only_id: str) -> pl.DataFrame:
+def _completed(chunk: Chunk, only_id: str) -> pl.DataFrame:
+    """Platforms leave a count of 0 blank. In a table of events, a blank count is one that has not come yet."""
+    frame = chunk.frame
     if "ad_id" not in frame.columns:
         frame = frame.with_columns(ad_id=pl.lit(only_id))
-    if set(_COUNTS) <= set(frame.columns):
+    if chunk.is_export and set(_COUNTS) <= set(frame.columns):
         blank = pl.when(pl.col("type").is_null()).then(0) if "type" in frame.columns else 0
         frame = frame.with_columns(pl.col(_COUNTS).fill_null(blank))
     return frame
@@ -58,13 +63,15 @@ def _completed(frame: pl.DataFrame, only_id: str) -> pl.DataFrame:
 
 def _read_json_lines(path: Path, settings: Settings) -> Iterator[Chunk]:
     decoder, first_line, any_events = JsonDecoder(settings), 1, False
-    unseen = [name for name in _COUNTS if sources_of(name, settings) not in ((), NOWHERE)]
+    unseen = [name for name in (*_COUNTS, "labels") if sources_of(name, settings) not in ((), NOWHERE)]
     for block in read_blocks(path, errors="surrogateescape"):  # Bad bytes spoil only their own line.
         lines = block.splitlines()
         filled = [number for number, line in enumerate(lines) if line.strip()]
         decoded = decoder.decode([lines[number] for number in filled])
         yield Chunk(decoded.frame, first_line + np.array(filled, np.int64)[decoded.messages], decoded.faults)
         first_line, any_events = first_line + len(lines), any_events or decoded.frame.height > len(decoded.faults)
-        unseen = [name for name in unseen if decoded.frame[name].is_null().all()]
+        unseen = [name for name in unseen if (decoded.frame[name].cast(pl.String).fill_null("{}") == "{}").all()]
     if unseen and any_events:
-        raise InputError(f"no event has {sources_of(unseen[0], settings)[0]!r}, which {flag_of(unseen[0])} names.")
+        raise InputError(
+            f"no event has {','.join(sources_of(unseen[0], settings))!r}, which {flag_of(unseen[0])} names."
+        )

@@ -13,7 +13,6 @@ from ctrstream.files.times import resemble_times
 from ctrstream.files.totals import DATED, LABEL, NAMED
 
 KIND = "kind"  # A column of `Kind`.
-SPANS = "spans"  # A column: whether the row's period ends on another day than it starts.
 FILLED = "filled"  # A column that rows must come with: how many cells hold something.
 
 
@@ -42,7 +41,7 @@ class RowKinds:
         self._cells, self._keys = cells, {place: key_of(heading) for place, heading in headings.items()}
 
     def classify(self, rows: pl.DataFrame, all_cells: Sequence[str]) -> pl.DataFrame:
-        """Adds KIND and SPANS, and DATED and NAMED for `Totals`."""
+        """Adds KIND, and DATED and NAMED for `Totals`."""
         timed = pl.lit(resemble_times(rows[self._cells.time[0]]) if self._cells.time else True)
         dated, timeless = timed & ~self._spans(), ~timed | (not self._cells.time)
         kind = (
@@ -57,7 +56,7 @@ class RowKinds:
             .otherwise(Kind.DATA.value)
         )
         name = self._label().fill_null(pl.when(self._has_no_id()).then(pl.lit("")))
-        rows = rows.with_columns(kind.alias(KIND), self._spans().alias(SPANS), name.alias(NAMED))
+        rows = rows.with_columns(kind.alias(KIND), name.alias(NAMED))
         return rows.with_columns((dated & (pl.col(KIND) != Kind.TOTAL.value)).alias(DATED))
 
     def _spans(self) -> pl.Expr:

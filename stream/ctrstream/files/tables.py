@@ -1,7 +1,9 @@
 """The wanted columns of a table in any format, as clean values."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,13 +17,16 @@ from ctrstream.files.columns import Column, Role, key_of, listed, match_columns
 from ctrstream.files.delimited import delimited_grid
 from ctrstream.files.formats import input_format
 from ctrstream.files.grids import FAULT, LINE, Grid, cell, parquet_grid, with_fault
-from ctrstream.files.headings import REPORT_TIMES
-from ctrstream.files.row_kinds import SPANS
+from ctrstream.files.headings import EVENT_TIMES
 from ctrstream.files.times import Times, with_hours
 from ctrstream.files.workbooks import workbook_grid
 from ctrstream.settings import Settings
-from ctrstream.wire.mapping import flag_of, joined_id
+from ctrstream.wire.mapping import flag_of, joined_id, labels_of
 
+_NAMES_A_SEGMENT = re.compile(r"(?i:(?:^|[\s_.])(?:id|code|age))\s*$|[a-z]I[Dd]$")
+_MEASURE_OR_TIME = (
+    r"^\W*(?:\p{Lu}{1,3}[\s$]+)?(?:[\d\s.,'%$\p{Sc}]*(?:\s\p{Lu}{3}|[eE][+-]?\d+)?|\d+[-/.]\d+[-/.]\d+.*|\d+:\d\d.*)$"
+)
 _CALENDAR_HEADINGS = {"day", "dayofweek", "dayoftheweek", "weekday", "week", "month", "quarter"}
 
 
@@ -29,7 +34,10 @@ class Chunk(NamedTuple):
     frame: pl.DataFrame
     lines: NDArray[np.int64]  # Where each row stands in the file, counting from 1.
     faults: dict[int, str]  # The rows that cannot be used, and why.
-    is_report: bool = False  # Its times are headed as in a platform's export, not as in an event.
+    is_export: bool = False  # It is headed as a platform's export is, not as events are.
+    segments: NDArray[np.uint32] | int = (
+        0  # In the mode 'replace', a digest of what else describes a row, as its device.
+    )
 
 
 def read_table(path: Path, columns: Sequence[Column], settings: Settings) -> Iterator[Chunk]:
@@ -60,10 +68,14 @@ class _Table:
     def __init__(self, grid: Grid, columns: Sequence[Column], settings: Settings) -> None:
         self._header, self._wanted = grid.header, columns
         self._places = match_columns(grid.header, grid.sample, columns)
-        self._used = {place for places in self._places.values() for place in places}
-        if not any(key_of(grid.header[place]) == "reportingstarts" for place in self._places_of("time")):
-            self._places = {c.name: self._places[c.name] for c in self._found() if c.role != "end"}
-        self._body = Body(grid, columns, self._places, settings)
+        self._used = {place for c in self._found() if c.role != "labels" for place in self._places[c.name]}
+        self._restates = settings.mode == "replace"
+        self._is_export = any(
+            key_of(grid.header[place]) not in EVENT_TIMES for place in self._places_of("time")
+        ) or any(
+            key_of(grid.header[self._places[c.name][0]]) != key_of(c.name) for c in self._found() if c.role == "count"
+        )
+        self._body = Body(grid, columns, self._places, settings, self._is_export)
         self._times = Times(settings.date_order, lambda: self._body.texts(list(map(cell, self._places_of("time")))))
 
     def chunks(self) -> Iterator[Chunk]:
@@ -80,8 +92,20 @@ class _Table:
             faulty = rows[FAULT].is_not_null()
             faults = dict(zip(faulty.arg_true(), rows[FAULT].filter(faulty), strict=True))
             frame = rows.select(column.name for column in self._found() if column.role not in ("hour", "end"))
-            is_report = all(key_of(self._header[place]) in REPORT_TIMES for place in self._places_of("time"))
-            yield Chunk(frame, rows[LINE].to_numpy(), faults, is_report)
+            yield Chunk(frame, rows[LINE].to_numpy(), faults, self._is_export, self._segments(rows))
+
+    def _segments(self, rows: pl.DataFrame) -> NDArray[np.uint32] | int:
+        """Unread columns that hold names or ids. A measure or a date may change when the same segment is restated."""
+        unread = [(cell(place), heading) for place, heading in enumerate(self._header) if place not in self._used]
+        names = [
+            text if _NAMES_A_SEGMENT.search(heading) else pl.when(~text.str.contains(_MEASURE_OR_TIME)).then(text)
+            for name, heading in unread
+            if name in rows.columns
+            for text in [pl.col(name).cast(pl.String)]
+        ]
+        if not (self._restates and names):
+            return 0
+        return rows.select(pl.struct(names).hash()).to_series().to_numpy().astype(np.uint32)
 
     def _found(self) -> list[Column]:
         return [column for column in self._wanted if column.name in self._places]
@@ -94,6 +118,8 @@ class _Table:
         match column.role:
             case "id":
                 values = joined_id(cells)
+            case "labels":
+                values = labels_of(column.chosen, cells)
             case "text":
                 values = cells[0].cast(pl.String)
             case "time":
@@ -102,10 +128,21 @@ class _Table:
                     values, lacking = with_hours(values, rows[cell(place)])
                     rows = with_fault(rows, lacking, f"{self._header[place]!r} must be an hour of the day, 0 to 23")
             case "end":
-                return with_fault(rows, pl.col(SPANS), "the row covers several days; export the report by day")
+                return with_fault(
+                    rows, self._spans_days(rows, cells[0]), "the row covers several days; export the report by day"
+                )
             case _:
                 return rows
         return rows.with_columns(values.alias(column.name))
+
+    def _spans_days(self, rows: pl.DataFrame, ends: pl.Series) -> pl.Series:
+        """An end may lie a day on if periods exclude their ends, as when another starts there."""
+        first, last = (
+            _as_moments(self._times.read(cells, rows[LINE])) for cells in (rows[cell(self._places_of("time")[0])], ends)
+        )
+        length, clocked = (last - first).abs(), ends.cast(pl.String).str.contains(":").any()
+        excludes_ends = clocked or ((length > timedelta()) & last.is_in(first.implode())).any()
+        return (length > timedelta(hours=25 * excludes_ends)).fill_null(False)
 
     def _require_one_series(self, rows: pl.DataFrame, column: Column) -> None:
         """A table without an id column may have one under a heading that is not known."""
@@ -123,3 +160,9 @@ class _Table:
                 f"no column was found for {column.name}, yet its rows differ in {listed(telling)}. Name the column "
                 f"with {flag_of(column.name)}, or add all rows up with --one-ad NAME."
             )
+
+
+def _as_moments(times: pl.Series) -> pl.Series:
+    """To the minute, without zones. Null unless ISO 8601."""
+    texts = times.cast(pl.String).str.replace(" ", "T") + "T00:00"
+    return texts.str.head(len("2027-01-05T13:00")).str.to_datetime("%Y-%m-%dT%H:%M", strict=False)

@@ -8,7 +8,7 @@ from contextlib import closing
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -17,6 +17,7 @@ from ctrstream.files.columns import Column, find_header, listed
 from ctrstream.files.grids import HEAD_ROWS, Grid, Row, frame_of, located, rows_at_once
 from ctrstream.files.limits import (
     MAX_COLUMNS,
+    MAX_SHEET_ROW_BYTES,
     MAX_SHEET_ROWS,
     MAX_SHEETS,
     MAX_WORKBOOK_BYTES,
@@ -24,6 +25,8 @@ from ctrstream.files.limits import (
     check_expansion,
 )
 
+_ROW_END = re.compile(rb"</(?:\w+:)?(?:row|sheetData)\s*>|<(?:\w+:)?row\b[^<>]*/>")
+_ROWS_TAG = re.compile(rb"<(/?)(?:\w+:)?sheetData\s*(/?)>")
 _EXACT_BELOW = 1e15  # Spreadsheets keep 15 digits of a number.
 
 
@@ -46,9 +49,23 @@ def workbook_grid(path: Path, columns: Sequence[Column], sheet_name: str) -> Gri
 def _check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(part.file_size for part in archive.infolist())  # `zipfile` reads no more than is declared.
-    check_expansion(path.stat().st_size, unpacked)
-    if unpacked > MAX_WORKBOOK_BYTES:
-        raise InputError(f"it unpacks to more than {MAX_WORKBOOK_BYTES >> 20} MiB. Export it as CSV.")
+        check_expansion(path.stat().st_size, unpacked)
+        if unpacked > MAX_WORKBOOK_BYTES:
+            raise InputError(f"it unpacks to more than {MAX_WORKBOOK_BYTES >> 20} MiB. Export it as CSV.")
+        for part in archive.infolist():
+            if part.file_size > MAX_SHEET_ROW_BYTES:
+                with archive.open(part) as file:
+                    _check_rows(file)
+
+
+def _check_rows(xml: IO[bytes]) -> None:
+    """A row that is too long leaves a whole block in which it does not end."""
+    in_rows = False
+    while block := xml.read(MAX_SHEET_ROW_BYTES // 2):
+        if in_rows and not _ROW_END.search(block):
+            raise InputError(f"one of its rows has far more than {MAX_COLUMNS:,} columns. Export fewer.")
+        for closing_mark, empty_mark in _ROWS_TAG.findall(block) if b"sheetData" in block else ():
+            in_rows = not (closing_mark or empty_mark)
 
 
 def _candidates(sheets: Sequence[Any], name: str) -> list[Any]:

@@ -34,6 +34,7 @@ class Options:
     digest: str  # Of the files and the model. An ad that has it is done.
     rebuild: bool
     overlap: Overlap | None
+    written: int  # When the newest of the files was, in epoch milliseconds.
 
 
 class Backfill(RedisStore[FileBatch]):
@@ -104,9 +105,8 @@ class Backfill(RedisStore[FileBatch]):
     def save(self, batch: FileBatch, update: Update) -> None:
         states, live = update.states, self._live
         states.windows["backfilled"] = self._through
-        for name in ("seen_start", "seen_size"):  # The ids to remember are the topic's, not the files'.
-            states.windows[name] = live.windows[name]
-        states.seen = live.seen
+        states.windows["files_written"] = np.maximum(live.windows["files_written"], self._options.written)
+        self._keep_live_ids(states)
         current = self._known | {
             (ad, each.identity) for ad, extras in states.extras.items() for each in extras.incidents
         }
@@ -114,6 +114,19 @@ class Backfill(RedisStore[FileBatch]):
             (ad, each) for ad, each in update.advance.announcements if (ad, each.identity) in current
         ]
         super().save(batch, update)
+
+    def _keep_live_ids(self, states: States) -> None:
+        """The ids to remember are the topic's, not the files'."""
+        live = self._live
+        for name in ("seen_start", "seen_size", "id_pages", "first_remembered"):
+            states.windows[name] = live.windows[name]
+        states.seen = live.seen
+        states.counts[["ids", "by_hours", "restated"]] = 0, False, 0
+        for ad in np.flatnonzero(live.windows["size"]).tolist():
+            ours, theirs = states.window_counts(ad), live.window_counts(ad)
+            _, here, there = np.intersect1d(ours["bucket"], theirs["bucket"], return_indices=True)
+            ours["ids"][here], ours["restated"][here] = theirs["ids"][there], theirs["restated"][there]
+            ours["by_hours"][here] = theirs["by_hours"][there] & (theirs["bucket"][there] > self._through[ad])
 
     def _fate(self, live: States, ad: int) -> Fate:
         if self._through[ad] == NO_BUCKET:

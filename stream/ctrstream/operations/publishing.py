@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from ctronline import Interval
-from ctronline.surface import NO_CALENDAR, NO_LABELS, Outcome, TimeKind
+from ctronline.surface import NO_CALENDAR, NO_LABELS, Outcome, Records, TimeKind
 from ctrstream import brokers
 from ctrstream.brokers.base import Producer
+from ctrstream.brokers.fitted import FittedProducer
 from ctrstream.factory import calendar_names
 from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
@@ -29,18 +30,21 @@ class Publisher:
 
     def send(self, batch: Batch, event_ids: pl.Series | None = None) -> None:
         """One event a message, keyed by ad. Returns once Kafka has them."""
-        for start in range(0, len(batch.events), _MESSAGES_IN_FLIGHT):
-            events = self._as_events(batch, slice(start, start + _MESSAGES_IN_FLIGHT), event_ids)
+        usable = np.flatnonzero(batch.events["outcome"] == Outcome.ACCEPTED)
+        for start in range(0, len(usable), _MESSAGES_IN_FLIGHT):
+            events = self._as_events(batch, usable[start : start + _MESSAGES_IN_FLIGHT], event_ids)
             keys = [str(event.ad_id).encode() for event in events]
             self._producer.send(self._settings.topic("events"), keys, list(map(msgspec.json.encode, events)))
             self._producer.flush()
             self.sent += len(events)
 
-    def _as_events(self, batch: Batch, part: slice, event_ids: pl.Series | None) -> list[Event]:
+    def _as_events(self, batch: Batch, part: Records, event_ids: pl.Series | None) -> list[Event]:
         """Each states its mode, so that the worker's default cannot change its meaning."""
         events = batch.events[part]
         columns = pl.DataFrame({name: np.ascontiguousarray(events[name]) for name in events.dtype.names or ()})
-        moment, kind, has_id = pl.col("time").cast(pl.Datetime("ms")), pl.col("time_kind"), pl.col("key") != 0
+        own_id = pl.lit(None if event_ids is None else event_ids[part], pl.String).replace("", None)
+        moment, kind, has_id = pl.col("time").cast(pl.Datetime("ms")), pl.col("time_kind"), own_id.is_not_null()
+        number, is_total = self.sent + 1 + pl.int_range(pl.len()), pl.col("replace") & (pl.col("total_of") > 0)
         zone = pl.when(kind == int(TimeKind.INSTANT)).then(pl.lit("Z")).otherwise(pl.lit(""))
         fields = columns.select(
             ad_id=batch.ad_ids.gather(events["ad"]),
@@ -52,17 +56,15 @@ class Publisher:
             type=None,
             mode=pl.when("replace").then(pl.lit("replace")).otherwise(pl.lit("add")),
             calendar=_choose(pl.col("calendar"), calendar_names(self._settings)),
-            event_id=pl.when(has_id)
-            .then(pl.lit(None if event_ids is None else event_ids[part]))
-            .otherwise(pl.lit(self._source)),
-            event_sequence=pl.when(~has_id)
-            .then(self.sent + 1 + pl.int_range(pl.len()))
-            .when(pl.col("sequence") > 0)
-            .then("sequence"),
+            event_id=own_id.fill_null(self._source),
+            event_sequence=pl.when(~has_id).then(number).when(pl.col("sequence") > 0).then("sequence"),
             total_of=pl.col("total_of").replace_strict(_PERIODS, return_dtype=pl.String),
+            # A sequence cannot tell which of its events were rejected, as `replay` must. A total needs no id.
+            ctronline_origin=pl.when(~has_id & ~is_total).then(pl.format("{}/{}", pl.lit(self._source), number)),
+            ctronline_sent=None,
             labels="labels",
             ctronline=1,  # So that a worker's field mapping leaves these alone.
-        ).filter(columns["outcome"] == int(Outcome.ACCEPTED))
+        )
         values = {name: fields[name].to_list() for name in Event.__struct_fields__}
         values["labels"] = [None if index == NO_LABELS else batch.labels[index] for index in values["labels"]]
         return list(map(Event, *values.values()))
@@ -73,7 +75,8 @@ def publisher(settings: Settings, source: str) -> Iterator[Publisher]:
     with ExitStack() as resources:
         broker = resources.enter_context(closing(brokers.connect(settings)))
         broker.create_topics([settings.topic("events")])
-        yield Publisher(resources.enter_context(closing(broker.producer())), settings, source)
+        producer = FittedProducer(broker, [settings.topic("events")])
+        yield Publisher(resources.enter_context(closing(producer)), settings, source)
 
 
 def _choose(indices: pl.Expr, names: Sequence[str]) -> pl.Expr:

@@ -7,12 +7,15 @@ from typing import Any
 import msgspec
 
 from ctronline.errors import StateError
-from ctronline.surface import Estimator, bucket_text, report
+from ctronline.surface import bucket_text, report
 from ctrstream.brokers.base import Broker
+from ctrstream.settings import Settings
+from ctrstream.stores.claims import recorded_estimator
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
-from ctrstream.stores.layout import read_layout
+from ctrstream.stores.layout import Source, read_layout, require_source
 from ctrstream.stores.positions import NOWHERE, nearest_valid, read_positions
+from ctrstream.stores.roster import Roster
 from ctrstream.stores.view import RedisView
 from ctrstream.stores.writes import Write, apply
 
@@ -24,12 +27,14 @@ def describe_fleet(redis: Connection, keys: Keys) -> dict[str, Any]:
     partitions = sorted(int(key.removeprefix(first_group)) for key in redis.scan(first_group.decode() + "*"))
     offsets = {p: [each.offset for each in found] for p, found in read_positions(redis, keys, partitions).items()}
     census = RedisView(redis, keys).census()._asdict()
-    return msgspec.structs.asdict(layout) | census | {"next_offsets": {p: min(found) for p, found in offsets.items()}}
+    return msgspec.to_builtins(layout) | census | {"next_offsets": {p: min(found) for p, found in offsets.items()}}
 
 
-def describe_ad(view: RedisView, estimator: Estimator, ad_id: str) -> dict[str, Any]:
-    if (stored := view.state(ad_id)) is None:
+def describe_ad(redis: Connection, keys: Keys, settings: Settings, ad_id: str) -> dict[str, Any]:
+    view, layout = RedisView(redis, keys), read_layout(redis, keys.prefix)
+    if layout is None or (stored := view.state(ad_id)) is None:
         raise StateError(f"There is no state for the ad {ad_id!r}.")
+    estimator = recorded_estimator(redis, keys, layout, settings)
     states = estimator.codec.decode([ad_id], [stored])
     window, extras, (row,) = states.windows[0], states.extras[0], view.feed("row", [ad_id])
     calendar = estimator.calendars.all[window["calendar"]]
@@ -38,7 +43,7 @@ def describe_ad(view: RedisView, estimator: Estimator, ad_id: str) -> dict[str, 
         "bytes": sum(map(len, stored)),
         "calendar": estimator.calendars.names[window["calendar"]],
         "accepted_events": states.accepted_events(0),
-        "remembered_ids": int(window["seen_size"]),
+        "remembered_ids": int(states.window_counts(0)["ids"].sum() if window["id_pages"] else window["seen_size"]),
         "labels": extras.labels,
         "window": [
             {
@@ -47,7 +52,9 @@ def describe_ad(view: RedisView, estimator: Estimator, ad_id: str) -> dict[str, 
                 "clicks": clicks,
                 "events": events,
             }
-            for impressions, clicks, events, bucket in states.window_counts(0).tolist()
+            for impressions, clicks, events, bucket in states.window_counts(0)[
+                ["impressions", "clicks", "events", "bucket"]
+            ].tolist()
             if bucket >= window["first_open"]
         ],
         "incidents": [report(estimator, ad_id, states, 0, incident) for incident in extras.incidents],
@@ -58,7 +65,7 @@ def describe_ad(view: RedisView, estimator: Estimator, ad_id: str) -> dict[str, 
 def remove_everything(redis: Connection, keys: Keys) -> int:
     """Only keys of the kinds that we write, in case another program shares the prefix. Returns how many."""
     removed = 0
-    for pattern in ("{[0-9]*}:*", "window:*", "cloud:*", "row:*", "outlook:*", "replayed", "layout"):
+    for pattern in ("{[0-9]*}:*", "window:*", "cloud:*", "row:*", "outlook:*", "ids:*", "replayed", "model", "layout"):
         found: Iterator[bytes] = redis.scan(f"{keys.prefix}:{pattern}")
         while part := list(islice(found, 1000)):
             removed += sum(redis.send(("UNLINK", key) for key in part))
@@ -67,6 +74,8 @@ def remove_everything(redis: Connection, keys: Keys) -> int:
 
 def resume_reading(redis: Connection, keys: Keys, broker: Broker, topic: str) -> list[str]:
     """Move each position that Kafka cannot serve to the nearest that it can. Returns what was done, in words."""
+    if layout := read_layout(redis, keys.prefix):
+        require_source(layout, Source(broker.cluster_id(), topic), keys.prefix)
     topic_id, partition_count = broker.describe(topic)
     bounds, writes, moves = broker.bounds(range(partition_count)), {group: Write() for group in range(keys.groups)}, []
     for partition, positions in read_positions(redis, keys, range(partition_count)).items():
@@ -83,3 +92,13 @@ def resume_reading(redis: Connection, keys: Keys, broker: Broker, topic: str) ->
             moves.append(f"Partition {partition}: from {origin} to offset {after}.")
     apply(redis, {group: write for group, write in writes.items() if write.values})
     return moves
+
+
+def move_deployment(redis: Connection, keys: Keys, broker: Broker, topic: str) -> list[str]:
+    """Let the state follow another topic or cluster from now on."""
+    if layout := read_layout(redis, keys.prefix):
+        moved = msgspec.structs.replace(layout, source=Source(broker.cluster_id(), topic))
+        Roster(redis, keys, {"source": msgspec.to_builtins(moved.source)}).join()
+        broker.describe(topic)
+        redis.send([("SET", keys.of_fleet("layout"), msgspec.json.encode(moved))])
+    return resume_reading(redis, keys, broker, topic)

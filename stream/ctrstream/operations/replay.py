@@ -1,77 +1,86 @@
-"""Sending rejected events to the events topic again, once each."""
+"""Sending rejected events to the events topic again, once each and in the order that they came."""
 
+import sqlite3
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
+from typing import Any
 
 import msgspec
 
-from ctronline.surface import Outcome, read_events
+from ctronline.surface import Outcome, Records, read_events
 from ctrstream.brokers.base import Broker
+from ctrstream.brokers.fitted import FittedProducer
 from ctrstream.factory import calendar_names, make_decoder
 from ctrstream.settings import Settings
+from ctrstream.sources.rejections import origin_of, read_rejections
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
 from ctrstream.wire.messages import Rejection
 
 _AT_ONCE = 2000
-NEVER_ACCEPTED = ("too_late", "backfilled")  # No setting makes a later try succeed.
+_ONLY_ON_REQUEST = ("too_late", "backfilled", "other_period")  # No setting makes a later try right.
+_UNKNOWN_TIME = 1
 
 
 def replay_rejected(
     settings: Settings, broker: Broker, redis: Connection, keys: Keys, reasons: Collection[str]
 ) -> Counter[str]:
     """Without `reasons`, all that could succeed. Returns counts of what became of them."""
-    counts, decoder, replayed = Counter[str](), make_decoder(settings), keys.of_fleet("replayed")
-    id_field = settings.event_id_field or "event_id"
-    messages = broker.read_all(settings.topic("rejected"))
-    with closing(broker.producer()) as producer:
-        while part := list(islice(messages, _AT_ONCE)):
-            rejections = {
-                f"{each.topic}/{each.partition}/{each.offset}/{each.index}/{each.timestamp}": each
-                for each in filter(None, (_read(message.value) for message in part))
-                if (each.reason in reasons if reasons else each.reason not in NEVER_ACCEPTED)
-            }
-            if not rejections:
-                continue
-            (done,) = redis.send([("SMISMEMBER", replayed, *rejections)])
-            waiting = {name: each for (name, each), was in zip(rejections.items(), done, strict=True) if not was}
-            counts["replayed before"] += len(rejections) - len(waiting)
-            decoded = decoder.decode([_with_id(each.original, name, id_field) for name, each in waiting.items()])
-            ad_ids, events, _ = read_events(decoded.frame, calendar_names(settings), replace=settings.mode == "replace")
-            sound = [
-                row
-                for row in range(len(events))
-                if events["outcome"][row] == Outcome.ACCEPTED and row not in decoded.faults
-            ]
-            names = [list(waiting)[decoded.messages[row]] for row in sound]
-            ad_keys = [ad_ids[int(events["ad"][row])].encode() for row in sound]
-            producer.send(
-                settings.topic("events"), ad_keys, [_with_id(waiting[name].original, name, id_field) for name in names]
-            )
-            producer.flush()
-            if names:
-                redis.send([("SADD", replayed, *names)])
-            counts["sent"] += len(names)
-            counts["still unusable"] += len(waiting) - len(names)
+    counts, replayed, topic = Counter[str](), keys.of_fleet("replayed"), settings.topic("events")
+    found = read_rejections(broker.read_all(settings.topic("rejected")))
+    chosen = _in_order(
+        each for each in found if (each.reason in reasons if reasons else each.reason not in _ONLY_ON_REQUEST)
+    )
+    with closing(FittedProducer(broker, [topic])) as producer:
+        while part := list(islice(chosen, _AT_ONCE)):
+            (done,) = redis.send([("SMISMEMBER", replayed, *(each.place() for each in part))])
+            waiting = [each for each, was in zip(part, done, strict=True) if not was]
+            if copies := _copies(waiting, settings):
+                producer.send(topic, *zip(*copies.values(), strict=True))
+                producer.flush()
+                redis.send([("SADD", replayed, *copies)])
+            counts["replayed before"] += len(part) - len(waiting)
+            counts["sent"] += len(copies)
+            counts["still unusable"] += len(waiting) - len(copies)
     return counts
 
 
-def _read(message: bytes) -> Rejection | None:
-    try:
-        return msgspec.json.decode(message, type=Rejection)
-    except msgspec.DecodeError:
-        return None  # Not one of ours.
+def _in_order(rejections: Iterable[Rejection]) -> Iterator[Rejection]:
+    """Each once. They lie scattered over partitions, and may be more than fit in memory."""
+    with closing(sqlite3.connect("")) as scratch:
+        scratch.execute("CREATE TABLE rejections (place PRIMARY KEY, part, position, element, content)")
+        scratch.executemany(
+            "INSERT OR REPLACE INTO rejections VALUES (?, ?, ?, ?, ?)",
+            (
+                (each.place(), each.partition, each.offset, each.index, msgspec.msgpack.encode(each))
+                for each in rejections
+            ),
+        )
+        for (content,) in scratch.execute("SELECT content FROM rejections ORDER BY part, position, element"):
+            yield msgspec.msgpack.decode(content, type=Rejection)
 
 
-def _with_id(original: bytes, name: str, id_field: str) -> bytes:
-    """With an id, the event counts once even if we are stopped between sending it and noting that."""
-    try:
-        fields = msgspec.json.decode(original, type=dict[str, msgspec.Raw])
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return b""
-    if fields.pop("event_sequence", None):  # Later events of that id have been counted, and would hide this one.
-        fields.pop("event_id", None)
-        id_field = "event_id" if "ctronline" in fields else id_field
-    return msgspec.json.encode({id_field: name, **fields})
+def _copies(rejections: Sequence[Rejection], settings: Settings) -> dict[str, tuple[bytes, bytes]]:
+    """The key and message for each place whose event these settings can use."""
+    decoded = make_decoder(settings).decode([each.original for each in rejections])
+    ad_ids, events, _ = read_events(decoded.frame, calendar_names(settings), replace=settings.mode == "replace")
+    copies = {}
+    for row, number in enumerate(decoded.messages.tolist()):
+        event, rejection = events[row], rejections[number]
+        if event["outcome"] == Outcome.ACCEPTED and row not in decoded.faults and number not in decoded.elements:
+            copies[rejection.place()] = ad_ids[int(event["ad"])].encode(), _copy(rejection, event)
+    return copies
+
+
+def _copy(rejection: Rejection, event: Records) -> bytes:
+    """With an id, the event counts once however often it is sent."""
+    fields: dict[str, Any] = msgspec.json.decode(rejection.original, type=dict[str, msgspec.Raw])
+    fields.pop("event_sequence", None)  # Later events of that id have been counted, and would hide this one.
+    if not event["key"]:
+        fields["ctronline_origin"] = origin_of(event, rejection.place())
+    if not event["first_sent"]:  # The timestamp of an event from the future says nothing.
+        known = rejection.timestamp > 0 and rejection.reason != "future"
+        fields["ctronline_sent"] = rejection.timestamp if known else _UNKNOWN_TIME
+    return msgspec.json.encode(fields)

@@ -10,36 +10,49 @@ from pathlib import Path
 import msgspec
 
 from ctronline.errors import InputError, StateError
+from ctronline.surface import IncidentReport
 from ctrstream.files.writing import replacing
+from ctrstream.stores.claims import Claim
 from ctrstream.stores.connection import Connection
-from ctrstream.stores.keys import AD_KEYS, GroupKey, Keys
-from ctrstream.stores.layout import Layout, claim_layout, read_layout
+from ctrstream.stores.incidents import IncidentWrites, field_of
+from ctrstream.stores.keys import AD_KEYS, AD_VALUES, Keys
+from ctrstream.stores.layout import Layout, read_layout
 from ctrstream.stores.positions import Position
-from ctrstream.stores.view import TOKEN_BYTES
+from ctrstream.stores.view import TOKEN_BYTES, decode_report
 from ctrstream.stores.writes import Write, apply
+from ctrstream.wire.update import OpenIncident, Subject, subjects_of
 
-_VERSION = 1
+_VERSION = 2
 _ADS_AT_ONCE = 500
-_MAX_LINE = 256 << 20
+_PAGES_AT_ONCE = 2000
+_MAX_LINE = 512 << 20
 
 
 class Header(msgspec.Struct, tag="ctronline-state", tag_field="record"):
     version: int
     layout: Layout
+    model_file: bytes = b""
 
 
-class Ad(msgspec.Struct, tag="ad", tag_field="record"):
+class Ad(msgspec.Struct, omit_defaults=True, tag="ad", tag_field="record"):
     ad_id: str
     activity: float
     values: dict[str, bytes]  # By kind of key. The window is without its token.
-    incident: str | None
-    incident_until: float | None
+    incidents: list[tuple[str, float]] = []  # The open ones, and when their newest buckets end.
+    incident: str | None = None  # Version 1 has at most one, in these two fields.
+    incident_until: float | None = None
+
+
+class Ids(msgspec.Struct, tag="ids", tag_field="record"):
+    ad_id: str
+    pages: dict[int, bytes]
 
 
 class Group(msgspec.Struct, tag="group", tag_field="record"):
     number: int
     positions: dict[int, Position]  # By partition.
     outbox: dict[str, str]
+    ended: list[str] = []  # Incidents, newest first.
 
 
 class End(msgspec.Struct, tag="end", tag_field="record"):
@@ -52,9 +65,12 @@ def export_state(redis: Connection, keys: Keys, path: Path, progress: Callable[[
         raise StateError(f"There is no state under the Redis prefix {keys.prefix!r}.")
     groups, ads = _read_groups(redis, keys), 0
     with replacing(path) as draft, gzip.open(draft, "wb", compresslevel=1) as file:
-        file.write(msgspec.json.encode(Header(_VERSION, layout)) + b"\n")
+        (model_file,) = redis.get_many([keys.of_fleet("model")])
+        file.write(msgspec.json.encode(Header(_VERSION, layout, model_file or b"")) + b"\n")
         for part in _read_ads(redis, keys):
             file.write(msgspec.json.Encoder().encode_lines(part))
+            for ids in _read_ids(redis, keys, [ad.ad_id for ad in part]):
+                file.write(msgspec.json.encode(ids) + b"\n")
             ads += len(part)
             progress(len(part))
         if [group.positions for group in groups] != [group.positions for group in _read_groups(redis, keys)]:
@@ -71,27 +87,63 @@ def import_state(redis: Connection, keys: Keys, path: Path, progress: Callable[[
         raise StateError(
             f"The Redis prefix {keys.prefix!r} is in use. Stop its workers and run `ctronline state reset --all`."
         )
-    claim_layout(redis, keys, msgspec.structs.replace(header.layout, redis_groups=keys.groups))
+    layout = msgspec.structs.replace(
+        header.layout, redis_groups=keys.groups, hash_tags=keys.tagged and not redis.clustered
+    )
+    Claim(layout, header.model_file).record(redis, keys)
     writes, ads = defaultdict[int, Write](Write), 0
     for record in _records(path):
-        if isinstance(record, Ad):
+        if isinstance(record, Ids):
+            apply(redis, writes)
+            writes.clear()
+            (key,) = keys.of_ads("ids", [record.ad_id])
+            redis.send(("HSET", key, number, page) for number, page in record.pages.items())
+        elif isinstance(record, Ad):
             _write_ad(writes, keys, record)
             if (ads := ads + 1) % _ADS_AT_ONCE == 0:
                 apply(redis, writes)
                 writes.clear()
                 progress(_ADS_AT_ONCE)
     apply(redis, writes)
+    _import_announcements(redis, keys, groups)
     # Positions go last, so that an import that was cut short can simply be run again.
     writes = {number: Write() for number in range(keys.groups)}  # type: ignore[assignment]
     for number, places in enumerate(positions):
         writes[number].values = {
             keys.of_partition(number, "position", p): place.encode() for p, place in places.items()
         }
-    for group in groups:
-        for field, message in group.outbox.items():
-            writes[0].add("HSET", keys.of_partition(0, "outbox", 0), field, message)
     apply(redis, {number: write for number, write in writes.items() if write.values or write.commands})
     return ads
+
+
+def _import_announcements(redis: Connection, keys: Keys, groups: list[Group]) -> None:
+    """Each goes to the group that its ad now has."""
+
+    def writing(report: IncidentReport) -> IncidentWrites:
+        (number,) = keys.groups_of([report.ad_id])
+        return IncidentWrites(writes[number], keys, number)
+
+    redis.send(("DEL", keys.of_group(number, "ended")) for number in range(keys.groups))
+    for group in groups:
+        writes = defaultdict[int, Write](Write)
+        for report in map(decode_report, group.outbox.values()):
+            writing(report).announce(report, 0)
+        apply(redis, writes)
+    writes = defaultdict(Write)
+    for report in sorted(
+        (decode_report(text) for group in groups for text in group.ended[::-1]), key=lambda each: each.bucket
+    ):
+        writing(report).list_ended([report])
+    apply(redis, writes)
+
+
+def _read_ids(redis: Connection, keys: Keys, ad_ids: list[str]) -> Iterator[Ids]:
+    names = keys.of_ads("ids", ad_ids)
+    for ad_id, key, size in zip(ad_ids, names, redis.send(("HLEN", key) for key in names), strict=True):
+        for start in range(0, size, _PAGES_AT_ONCE):
+            numbers = range(start, min(start + _PAGES_AT_ONCE, size))
+            pages = zip(numbers, redis.send([("HMGET", key, *numbers)])[0], strict=True)
+            yield Ids(ad_id, {number: page for number, page in pages if page is not None})
 
 
 def _read_groups(redis: Connection, keys: Keys) -> list[Group]:
@@ -109,7 +161,11 @@ def _read_groups(redis: Connection, keys: Keys) -> list[Group]:
                 group.positions[int(partition)] = Position.decode(value)
             else:
                 group.outbox |= {field.decode(): message.decode() for field, message in value.items()}
-    return [msgspec.structs.replace(groups[number], number=number) for number in range(keys.groups)]
+    ended = redis.send(("LRANGE", keys.of_group(number, "ended"), 0, -1) for number in range(keys.groups))
+    return [
+        msgspec.structs.replace(groups[number], number=number, ended=list(map(bytes.decode, ended[number])))
+        for number in range(keys.groups)
+    ]
 
 
 def _read_ads(redis: Connection, keys: Keys) -> Iterator[list[Ad]]:
@@ -117,19 +173,25 @@ def _read_ads(redis: Connection, keys: Keys) -> Iterator[list[Ad]]:
         (members,) = redis.send([("ZRANGE", keys.of_group(group, "ads"), 0, -1)])
         for start in range(0, len(members), _ADS_AT_ONCE):
             ad_ids = [member.decode() for member in members[start : start + _ADS_AT_ONCE]]
-            asked: tuple[tuple[str, GroupKey], ...] = (("ZMSCORE", "ads"), ("HMGET", "open"), ("ZMSCORE", "open-until"))
-            activities, incidents, untils = redis.send(
-                (name, keys.of_group(group, kind), *ad_ids) for name, kind in asked
+            fields, incidents = list(map(field_of, subjects := subjects_of(ad_ids))), defaultdict(list)
+            activities, reports, untils = redis.send(
+                [
+                    ("ZMSCORE", keys.of_group(group, "ads"), *ad_ids),
+                    ("HMGET", keys.of_group(group, "open"), *fields),
+                    ("ZMSCORE", keys.of_group(group, "open-until"), *fields),
+                ]
             )
-            found = {kind: redis.get_many(keys.of_ads(kind, ad_ids)) for kind in AD_KEYS}
+            for subject, report, until in zip(subjects, reports, untils, strict=True):
+                if report:
+                    incidents[subject.ad_id].append((report.decode(), float(until or 0)))
+            found = {kind: redis.get_many(keys.of_ads(kind, ad_ids)) for kind in AD_VALUES}
             found["window"] = [window and window[TOKEN_BYTES:] for window in found["window"]]
             yield [
                 Ad(
                     ad_id,
                     float(activities[ad] or 0),
                     {kind: value for kind, values in found.items() if (value := values[ad])},
-                    incidents[ad] and incidents[ad].decode(),
-                    untils[ad] and float(untils[ad]),
+                    incidents[ad_id],
                 )
                 for ad, ad_id in enumerate(ad_ids)
             ]
@@ -146,9 +208,9 @@ def _write_ad(writes: dict[int, Write], keys: Keys, ad: Ad) -> None:
         else:
             write.add("DEL", *keys.of_ads(kind, [ad.ad_id]))
     write.add("ZADD", keys.of_group(group, "ads"), ad.activity, ad.ad_id)
-    if ad.incident:
-        write.add("HSET", keys.of_group(group, "open"), ad.ad_id, ad.incident)
-        write.add("ZADD", keys.of_group(group, "open-until"), ad.incident_until or 0, ad.ad_id)
+    for text, until in [(ad.incident, ad.incident_until or 0)] if ad.incident else ad.incidents:
+        report = decode_report(text)
+        IncidentWrites(write, keys, group).set_open(Subject.of(report), OpenIncident(report, int(until)))
 
 
 def _regroup(groups: list[Group], count: int) -> list[dict[int, Position]]:
@@ -163,14 +225,14 @@ def _regroup(groups: list[Group], count: int) -> list[dict[int, Position]]:
 
 def _check(path: Path) -> tuple[Header, list[Group]]:
     """Read the whole file before anything is written."""
-    rest = [record for record in _records(path) if not isinstance(record, Ad)]
+    rest = [record for record in _records(path) if not isinstance(record, Ad | Ids)]
     if len(rest) < 3 or not isinstance(rest[0], Header) or not isinstance(rest[-1], End):
         raise InputError(f"{path} is not a whole file from `ctronline state export`.")
     return rest[0], [record for record in rest if isinstance(record, Group)]
 
 
-def _records(path: Path) -> Iterator[Header | Ad | Group | End]:
-    decode = msgspec.json.Decoder(Header | Ad | Group | End).decode
+def _records(path: Path) -> Iterator[Header | Ad | Ids | Group | End]:
+    decode = msgspec.json.Decoder(Header | Ad | Ids | Group | End).decode
     try:
         with gzip.open(path) as file:
             while line := file.readline(_MAX_LINE):

@@ -14,7 +14,7 @@ import polars as pl
 
 from ctronline.errors import InputError
 from ctronline.surface import EVENT, NO_LABELS, Outcome, Records, read_events
-from ctrstream.factory import calendar_names
+from ctrstream.factory import calendar_names, make_calendars
 from ctrstream.files.problems import Problems
 from ctrstream.files.reading import read_chunks
 from ctrstream.files.sorting import SortedRuns
@@ -24,7 +24,7 @@ from ctrstream.settings import Settings
 from ctrstream.sources.periods import Periods
 
 _BATCH_EVENTS = 200_000
-_PLACE = np.dtype([("line", "u4"), ("file", "u4")])
+_PLACE = np.dtype([("line", "u4"), ("file", "u4"), ("segment", "u4")])
 _OPAQUE_EVENT = np.dtype((np.void, EVENT.itemsize))  # Copied whole, not field by field.
 _LOCATED = np.dtype([("event", _OPAQUE_EVENT), ("place", _PLACE), ("event_id", "i8")])
 
@@ -33,7 +33,7 @@ Item = TypeVar("Item")
 
 @dataclass(kw_only=True)
 class FileBatch(Batch):
-    places: Records  # (events,): each one's line, and the index of its file.
+    places: Records  # (events,): each one's line, the index of its file, and its segment.
     event_ids: pl.Series | None = None  # (events,), in the order "time" and if the files have any.
 
 
@@ -41,7 +41,7 @@ class FileSource:
     """Reads everything first, spilling to the temporary folder if it is much. `problems` has the unusable rows."""
 
     def __init__(self, paths: Sequence[Path], settings: Settings, order: Literal["ad", "time"] = "ad") -> None:
-        self.paths, self.problems, self.periods = paths, Problems(), Periods()
+        self.paths, self.problems, self.periods = paths, Problems(), Periods(list(make_calendars(settings).values()))
         self.size = 0  # Usable events.
         self.end = 0  # The time of the last one that is not in the future.
         self._settings, self._order, self._runs = settings, order, SortedRuns(_LOCATED)
@@ -55,7 +55,10 @@ class FileSource:
         self.require_some(self.size)
 
     def batches(self, most_ads: int = 4096) -> Iterator[FileBatch]:
-        """In the order "ad", each holds whole ads. Either way, an ad's events are oldest first."""
+        """In the order "ad", each holds whole ads. Either way, an ad's events are oldest first.
+
+        In the order "time", which is for publishing, rows of whole periods become totals unless the mode is 'add'.
+        """
         prepared = map(self._prepare, self._runs.groups(_BATCH_EVENTS, most_ads))
         with closing(self._runs), closing(_one_ahead(prepared)) as batches:
             for batch in batches:
@@ -74,6 +77,10 @@ class FileSource:
         located = unsorted.take(np.lexsort((events["time"], events["ad"]) if by_ad else (events["time"],)))
         events = located["event"].copy().view(EVENT)
         ads, events["ad"] = np.unique(events["ad"], return_inverse=True)
+        if self._settings.mode == "replace":
+            self.periods.keep_last(events, located["place"])
+        elif self._settings.mode == "auto" and not by_ad:
+            self.periods.add_up(events)
         batch = FileBatch(ad_ids=self.ad_ids[ads], events=events, labels=self._labels, places=located["place"])
         if len(self._event_ids) > 1:
             batch.event_ids = self._event_ids[np.ascontiguousarray(located["event_id"])]
@@ -97,14 +104,15 @@ class FileSource:
         located = np.zeros(len(events), _LOCATED)
         located["event"] = events.view(_OPAQUE_EVENT)
         located["place"]["line"], located["place"]["file"] = chunk.lines, number
-        if self._order == "time" and events["key"].any():
+        located["place"]["segment"] = chunk.segments
+        if self._order == "time" or self._settings.mode == "replace":
+            self.periods.see(chunk, events)
+        if self._order == "time" and "event_id" in chunk.frame.columns and (events["key"] | events["stream"]).any():
             located["event_id"] = len(self._event_ids) + np.arange(len(events))
             self._event_ids.append(chunk.frame["event_id"].cast(pl.String))
         if not (accepted := events["outcome"] == Outcome.ACCEPTED).all():
             located, events = located.compress(accepted), events.compress(accepted)
         times = events["time"]
-        if self._order == "time":
-            self.periods.see(chunk, events)
         self._runs.add(located, events["ad"].astype(np.int64) if self._order == "ad" else times // 60_000)
         self.size += len(located)
         self.end = int(times.max(initial=self.end, where=times <= now))

@@ -1,21 +1,29 @@
 """Connecting to one Redis server, a cluster, or a master that Sentinel names."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
-from redis.exceptions import RedisClusterException
+from redis.exceptions import AskError, RedisClusterException, TryAgainError
 from redis.retry import Retry
 
 from ctronline.errors import InputError
 from ctrstream.errors import UnavailableError
 
+_REJOIN_SECONDS = 2.0
+
 Command = Sequence[bytes | str | int | float]
+
+
+class _SlotMovingError(UnavailableError):
+    pass
 
 
 class _Packer:
@@ -34,21 +42,26 @@ class Connection:
         # Callers decide what to repeat, so the client must not resend on its own.
         options: dict[str, Any] = {"socket_timeout": timeout, "socket_connect_timeout": timeout, "protocol": 2}
         options |= {"retry": Retry(NoBackoff(), 0), "password": password or None}
+        options["driver_info"] = None  # Proxies hang up on the command that would name the client.
         try:
             self.address = f"{urlsplit(url).hostname or urlsplit(url).path}:{urlsplit(url).port or 6379}"
             self._client: Any = (
                 _through_sentinels(url, sentinels, options) if sentinels else redis.Redis.from_url(url, **options)
             )
-        except ValueError:  # Its message could quote a password.
+            pool = self._client.connection_pool
+            pool.connection_class(**pool.connection_kwargs)  # Shows an unknown option before it is too late to name it.
+        except (ValueError, TypeError, redis.RedisError):  # Its message could quote a password.
             raise InputError(
-                "Redis needs a URL like redis://HOST:6379/0 or rediss://HOST:6379/0, and sentinels HOST:PORT."
+                "Redis needs a URL like redis://HOST:6379/0, or for TLS rediss://HOST:6379/0, with only redis-py's "
+                "options after a '?'. Sentinels are HOST:PORT."
             ) from None
-        self._client.connection_pool.connection_kwargs["command_packer"] = _Packer
+        pool.connection_kwargs["command_packer"] = _Packer
+        self._join_cluster = partial(redis.RedisCluster.from_url, url, dynamic_startup_nodes=True, **options)
+        self.clustered, self._rejoin_due = False, 0.0
         with self._translating_errors():
-            self.clustered = bool(self._client.info("cluster").get("cluster_enabled"))
-            if self.clustered:
+            if self._is_cluster():
                 self._client.close()
-                self._client = redis.RedisCluster.from_url(url, dynamic_startup_nodes=True, **options)
+                self._client, self.clustered = self._join_cluster(), True
 
     def send(self, commands: Iterable[Command]) -> list[Any]:
         """Each command's keys must share a slot."""
@@ -67,18 +80,28 @@ class Connection:
                 self._client.mget_nonatomic(keys) if self.clustered else self._client.execute_command("MGET", *keys)
             )
         except (redis.RedisError, RedisClusterException) as error:
-            raise self._translate(error) from None
+            raise self._failed(error) from None
+
+    def get_each(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        """As `get_many`, for values that need not agree. It also works while a slot's keys lie on two nodes."""
+        try:
+            return self.get_many(keys)
+        except _SlotMovingError:
+            return self.send(("GET", key) for key in keys)
 
     def scan(self, pattern: str) -> Iterator[bytes]:
         with self._translating_errors():
             yield from self._client.scan_iter(pattern, count=1000)
 
     def memory_reports(self) -> list[dict[str, Any]]:
-        """INFO MEMORY of every master."""
+        """INFO MEMORY of every master. None of them where this user, or a proxy, does not allow it."""
         with self._translating_errors():
             if self.clustered:
-                return [self._client.info("memory", target_nodes=node) for node in self._client.get_primaries()]
-            return [self._client.info("memory")]
+                with suppress(redis.ResponseError):
+                    return [self._client.info("memory", target_nodes=node) for node in self._client.get_primaries()]
+            elif report := self._if_offered("INFO", "memory"):
+                return [report]
+        return []
 
     def close(self) -> None:
         self._client.close()
@@ -88,9 +111,34 @@ class Connection:
         try:
             yield
         except (redis.RedisError, RedisClusterException) as error:
-            raise self._translate(error) from None
+            raise self._failed(error) from None
 
-    def _translate(self, error: Exception) -> Exception:
+    def _is_cluster(self) -> bool:
+        """A cluster's client needs this command anyway, so no user needs a right only for being asked."""
+        return self._if_offered("CLUSTER SLOTS") is not None
+
+    def _if_offered(self, *command: str) -> Any:
+        try:
+            return self._client.execute_command(*command)
+        except redis.ResponseError:
+            return None
+        except redis.ConnectionError:  # Some proxies hang up on a command that they lack.
+            self._client.ping()
+            return None
+
+    def _start_afresh(self) -> None:
+        """The address may lead to another node by now: a new master, or a cluster whose nodes have all moved."""
+        if not self.clustered:
+            self._client.connection_pool.disconnect(inuse_connections=False)
+        elif time.monotonic() >= self._rejoin_due:
+            self._rejoin_due = time.monotonic() + _REJOIN_SECONDS
+            with suppress(redis.RedisError, RedisClusterException):  # The nodes that we know may still do.
+                self._client = self._join_cluster()
+
+    def _failed(self, error: Exception) -> Exception:
+        if isinstance(error, TryAgainError | AskError) or "TTL exhausted" in str(error):
+            return _SlotMovingError(f"Redis at {self.address} is moving a slot between nodes.")
+        self._start_afresh()
         if isinstance(error, redis.AuthenticationError):
             return InputError(f"Redis at {self.address} refused the login. Check CTRONLINE_REDIS_PASSWORD.")
         if isinstance(error, redis.sentinel.MasterNotFoundError):  # Its message lists the connection's settings.
@@ -108,7 +156,8 @@ def _through_sentinels(url: str, sentinels: Sequence[str], options: dict[str, An
         given["ssl"] = True
     for_sentinels = {key: value for key, value in given.items() if key not in ("db", "username", "password")}
     addresses = [urlsplit(f"//{address}") for address in sentinels]
-    for_sentinels["password"] = next((each.password for each in addresses if each.password), None)
+    if login := next((each for each in addresses if each.password), None):
+        for_sentinels |= {"username": unquote(login.username or "") or None, "password": unquote(login.password or "")}
     finder = redis.Sentinel(
         [(each.hostname or "", each.port or 26379) for each in addresses], sentinel_kwargs=for_sentinels, **given
     )

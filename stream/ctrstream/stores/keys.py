@@ -5,18 +5,20 @@ from typing import Literal, NamedTuple
 from zlib import crc32
 
 GroupKey = Literal["ads", "open", "open-until", "ended"]
-AdKey = Literal["window", "cloud", "row", "outlook"]
-AD_KEYS: tuple[AdKey, ...] = ("window", "cloud", "row", "outlook")
+AdKey = Literal["window", "cloud", "row", "outlook", "ids"]
+AD_VALUES: tuple[AdKey, ...] = ("window", "cloud", "row", "outlook")  # The strings. `ids` is a hash.
+AD_KEYS: tuple[AdKey, ...] = (*AD_VALUES, "ids")
+FleetKey = Literal["layout", "model", "workers", "replayed", "scratch"]
 
 
 class Keys(NamedTuple):
-    """In a Redis Cluster, all of a group's keys share a hash tag, and so a slot."""
+    """With `tagged`, all of a group's keys share a hash tag, and so a shard."""
 
     prefix: str
     groups: int
-    clustered: bool
+    tagged: bool
 
-    def of_fleet(self, kind: Literal["layout", "replayed"]) -> bytes:
+    def of_fleet(self, kind: FleetKey) -> bytes:
         return f"{self.prefix}:{kind}".encode()
 
     def of_group(self, group: int, kind: GroupKey) -> bytes:
@@ -27,7 +29,7 @@ class Keys(NamedTuple):
 
     def of_ads(self, kind: AdKey, ad_ids: Sequence[str]) -> list[bytes]:
         """The id comes last, so Redis reads no hash tag from braces in it."""
-        if not self.clustered:
+        if not self.tagged:
             start = f"{self.prefix}:{kind}:"
             return [(start + ad_id).encode() for ad_id in ad_ids]
         groups = self.groups_of(ad_ids)

@@ -1,6 +1,6 @@
-"""The settings that stored state depends on, recorded beside it so that a mismatch stops a worker at start-up."""
+"""The settings that stored state depends on, as recorded beside it. Light to import: serving processes do."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import msgspec
 
@@ -8,10 +8,14 @@ from ctronline.errors import StateError
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
 
-if TYPE_CHECKING:
-    from ctronline.surface import Estimator
-
 _START_OVER = "Restore the setting, use another --prefix, or start over with `ctronline state reset --all`."
+
+
+class Source(msgspec.Struct, frozen=True):
+    """Where a deployment's events come from."""
+
+    cluster: str
+    topic: str
 
 
 class Layout(msgspec.Struct):
@@ -19,11 +23,12 @@ class Layout(msgspec.Struct):
     engine: str
     redis_groups: int
     timezones: dict[str, str]  # By calendar.
+    hash_tags: bool = False  # Although Redis is no cluster. None of these can change, but the next two can.
+    source: Source | None = None
+    settings: dict[str, Any] = {}  # All that estimates depend on. `model` is a digest of the file.
 
-
-def layout_of(estimator: "Estimator", keys: Keys) -> Layout:
-    timezones = {name: calendar.timezone for name, calendar in estimator.calendars.by_name.items()}
-    return Layout(str(estimator.interval), estimator.engine.name, keys.groups, timezones)
+    def keys(self, redis: Connection, prefix: str) -> Keys:
+        return Keys(prefix, self.redis_groups, redis.clustered or self.hash_tags)
 
 
 def read_layout(redis: Connection, prefix: str) -> Layout | None:
@@ -39,25 +44,27 @@ def stored_keys(redis: Connection, prefix: str) -> Keys:
     layout = read_layout(redis, prefix)
     if layout is None and redis.clustered:
         raise StateError(f"No worker has used the Redis prefix {prefix!r} yet.")
-    return Keys(prefix, layout.redis_groups if layout else 1, redis.clustered)
-
-
-def claim_layout(redis: Connection, keys: Keys, ours: Layout) -> None:
-    redis.send([("SET", keys.of_fleet("layout"), msgspec.json.encode(ours), "NX")])
-    stored = read_layout(redis, keys.prefix) or ours
-    require_same(stored, ours, f"The state under the Redis prefix {keys.prefix!r}")
-    if stored.timezones != ours.timezones:  # A calendar was added.
-        redis.send([("SET", keys.of_fleet("layout"), msgspec.json.encode(ours))])
+    return layout.keys(redis, prefix) if layout else Keys(prefix, 1, False)
 
 
 def require_same(stored: Layout, ours: Layout, what: str, remedy: str = _START_OVER) -> None:
     compared = [(name, getattr(stored, name), getattr(ours, name)) for name in ("interval", "engine", "redis_groups")]
+    compared.append(("redis_hash_tags", *("always" if each.hash_tags else "auto" for each in (stored, ours))))  # type: ignore[arg-type]
     compared += [
         (f"the timezone of calendar {name}", zone, ours.timezones.get(name)) for name, zone in stored.timezones.items()
     ]
     for name, before, now in compared:
         if before != now:
             raise StateError(f"{what} was made with {name} = {before}, and now it is {now or 'missing'}. {remedy}")
+
+
+def require_source(stored: Layout, ours: Source, prefix: str) -> None:
+    if stored.source and stored.source != ours:
+        raise StateError(
+            f"The Redis prefix {prefix!r} belongs to a deployment that reads the topic {stored.source.topic} of "
+            f"the Kafka cluster {stored.source.cluster}, not {ours.topic} of {ours.cluster}. Give each deployment its "
+            "own --redis-prefix. Only if that one has moved here for good, run `ctronline state move`."
+        )
 
 
 def require_no_eviction(redis: Connection) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from ctronline.surface import Estimator, Outcome, States
-from ctrstream.sources.kafka import TopicBatch
+from ctrstream.sources.topic_batches import TopicBatch
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
 from ctrstream.stores.positions import Position, read_positions, require_topic
@@ -54,6 +54,10 @@ class PositionedStore(RedisStore[TopicBatch]):
         super().save(batch, update)
         self._moved(set(self.groups) - self.refused, batch.next_offsets)
         self.recall.forget(self._ad_ids[ad] for ad in update.stored if self.groups[ad] not in self.refused)
+
+    def is_ahead_of(self, next_offsets: Mapping[int, int]) -> bool:
+        """Whether some group has events that this worker has yet to pass."""
+        return any(max(self._offsets[partition]) > offset for partition, offset in next_offsets.items())
 
     def checkpoint(self, next_offsets: Mapping[int, int]) -> None:
         """Bring the groups that had no events up to these offsets, and check that none has fallen behind."""

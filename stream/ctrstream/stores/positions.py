@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ctrstream.brokers.base import Bounds
+from ctrstream.brokers.base import Bounds, Description
 from ctrstream.errors import PositionError
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
@@ -35,6 +35,7 @@ def require_topic(position: Position, topic_id: str) -> int:
     if position.offset != NOWHERE and position.topic_id != topic_id:
         raise PositionError(
             "The state in Redis was read from another topic, or from one that has been deleted and created again. "
+            "If another deployment uses this Redis prefix, give each its own --redis-prefix. Otherwise "
             "`ctronline state resume` keeps the state and reads this topic from its start."
         )
     return position.offset
@@ -65,3 +66,9 @@ def resume_offset(place: str, offsets: list[int], bounds: Bounds) -> int:
 def nearest_valid(position: Position, topic_id: str, bounds: Bounds) -> Position:
     offset = position.offset if position.topic_id == topic_id else bounds.first
     return Position(min(max(offset, bounds.first), bounds.end), topic_id)
+
+
+def require_topic_of_positions(redis: Connection, keys: Keys, topic: Description) -> None:
+    for positions in read_positions(redis, keys, range(topic.partitions)).values():
+        for position in positions:
+            require_topic(position, topic.topic_id)

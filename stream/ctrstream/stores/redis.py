@@ -2,17 +2,18 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
 import numpy as np
 
 from ctronline.errors import StateError
-from ctronline.surface import TOO_NEW, Outcome, StateCodec, States, reject
+from ctronline.surface import TOO_NEW, IdPages, Outcome, StateCodec, States, reject
+from ctrstream.errors import UnavailableError
 from ctrstream.logs import log
 from ctrstream.pipeline import AnyBatch
-from ctrstream.stores.connection import Connection
+from ctrstream.stores.connection import Command, Connection
 from ctrstream.stores.incidents import IncidentWrites
 from ctrstream.stores.keys import Keys
 from ctrstream.stores.view import TOKEN_BYTES, stored_state
@@ -64,7 +65,19 @@ class RedisStore(Generic[AnyBatch]):
             )
         if self.faults:
             reject(batch.events, np.isin(batch.events["ad"], list(self.faults)), Outcome.BAD_STATE)
+        states.id_pages = IdPages(self._read_pages)
         return states
+
+    def _read_pages(self, wanted: Mapping[int, list[int]]) -> list[bytes | None]:
+        """They belong to the windows that were loaded only if those have not changed since."""
+        keys = self.keys.of_ads("ids", [self._ad_ids[ad] for ad in wanted])
+        reads: list[Command] = [("HMGET", key, *pages) for key, pages in zip(keys, wanted.values(), strict=True)]
+        replies = self.redis.send([*reads, *(("GETRANGE", self._window_keys[ad], 0, TOKEN_BYTES - 1) for ad in wanted)])
+        if replies[len(reads) :] != [self._tokens[ad] for ad in wanted]:
+            raise UnavailableError("An ad's state changed while it was being read.")
+        joined = [None if None in pages else b"".join(pages) for pages in replies[: len(reads)]]
+        self.traffic.read += sum(map(len, filter(None, joined)))
+        return joined
 
     def save(self, batch: AnyBatch, update: Update) -> None:
         writes = {group: self._begin_write(batch, group) for group in set(self.groups) - self.refused}
@@ -98,6 +111,9 @@ class RedisStore(Generic[AnyBatch]):
             write.checks[key], write.values[key] = self._tokens[ad], token + window
             if new_clouds[ad]:
                 write.values[self._cloud_keys[ad]] = cloud
+        states = update.states
+        for ad, pages in states.id_pages.written(states.windows, states.seen, update.stored) if states.id_pages else ():
+            writes[self.groups[ad]].add("HSET", *self.keys.of_ads("ids", [self._ad_ids[ad]]), *pages)
         self.traffic.states = len(update.stored)
         self.traffic.state_bytes = sum(
             TOKEN_BYTES + len(window) + len(cloud) for window, cloud in update.stored.values()

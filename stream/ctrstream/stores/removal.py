@@ -31,7 +31,7 @@ def remove_ads(
         write = writes[group]
         write.checks[key] = (window or b"")[:TOKEN_BYTES]
         for kind in AD_KEYS:
-            write.add("DEL", *keys.of_ads(kind, [ad_id]))
+            write.add("UNLINK", *keys.of_ads(kind, [ad_id]))
         write.add("ZREM", keys.of_group(group, "ads"), ad_id)
         for report in filter(None, map(incidents.get, subjects_of([ad_id]))):
             withdrawal = IncidentWrites(write, keys, group)

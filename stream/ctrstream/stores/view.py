@@ -34,11 +34,11 @@ class RedisView:
         return [ad_id.decode() for group in self._from_groups("ZRANGE", "ads", 0, -1) for ad_id in group]
 
     def feed(self, kind: Literal["row", "outlook"], ad_ids: Sequence[str]) -> list[bytes | None]:
-        return self._redis.get_many(self._keys.of_ads(kind, ad_ids))
+        return self._redis.get_each(self._keys.of_ads(kind, ad_ids))
 
     def state(self, ad_id: str) -> StoredState | None:
         return stored_state(
-            *self._redis.get_many([*self._keys.of_ads("window", [ad_id]), *self._keys.of_ads("cloud", [ad_id])])
+            *self._redis.get_each([*self._keys.of_ads("window", [ad_id]), *self._keys.of_ads("cloud", [ad_id])])
         )
 
     def open_incidents(self) -> list[IncidentReport]:

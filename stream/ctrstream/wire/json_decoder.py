@@ -10,8 +10,11 @@ import polars as pl
 from ctrstream.settings import Settings
 from ctrstream.wire.decoding import Decoded
 from ctrstream.wire.json_layout import JsonLayout, paths_of
-from ctrstream.wire.messages import MAX_EVENTS_IN_MESSAGE, MAX_MESSAGE_BYTES
+from ctrstream.wire.messages import MAX_EVENTS_IN_MESSAGE, MAX_MESSAGE_BYTES, MAX_NESTING
 
+_SMALLEST_EVENT = 20  # Bytes.
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_DEPTH_CHANGE = np.array([(code in b"[{") - (code in b"]}") for code in range(256)], np.int8)
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _USUAL_PATHS = paths_of(Settings())
 _USUAL = JsonLayout(_USUAL_PATHS)
@@ -36,7 +39,7 @@ class JsonDecoder:
     def decode(self, messages: Sequence[bytes]) -> Decoded:
         """A bad element of an array does not spoil its neighbours."""
         try:
-            if max(map(len, messages), default=0) <= MAX_MESSAGE_BYTES:
+            if max(map(len, messages), default=0) <= 2 * MAX_NESTING or all(map(_is_small_and_flat, messages)):
                 events = list(map(self._layout.decode, messages))
                 if self._layout is _USUAL or not self._layout.any_marked(events):
                     return Decoded(self._layout.frame(events), np.arange(len(messages)), {}, {})
@@ -84,12 +87,26 @@ def _split(message: bytes) -> list[msgspec.Raw] | None:
     """The elements of a message that is an array."""
     if len(message) > MAX_MESSAGE_BYTES:
         raise ValueError(f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MiB")
+    if not _is_small_and_flat(message):
+        raise ValueError(f"the JSON is nested too deeply: more than {MAX_NESTING} levels")
     if not message.lstrip().startswith(b"["):
         return None
     array = _decode_array(message)
     if len(array) > MAX_EVENTS_IN_MESSAGE:
         raise ValueError(f"the message holds more than {MAX_EVENTS_IN_MESSAGE:,} events")
+    if len(array) > 4 + len(message) // _SMALLEST_EVENT:  # Each would be rejected by itself, at far more than its size.
+        raise ValueError("most of the array's elements are too short to be events")
     return array
+
+
+def _is_small_and_flat(message: bytes) -> bool:
+    if len(message) > MAX_MESSAGE_BYTES:
+        return False
+    if message.count(b"[") + message.count(b"{") <= MAX_NESTING:
+        return True
+    codes = np.frombuffer(message.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE), np.uint8)
+    outside_strings = np.cumsum(codes == ord('"'), dtype=np.uint8) % 2 == 0
+    return bool(np.cumsum(_DEPTH_CHANGE[codes[outside_strings]], dtype=np.int32).max(initial=0) <= MAX_NESTING)
 
 
 def _describe(error: Exception) -> str:

@@ -12,7 +12,7 @@ import polars as pl
 from ctronline.errors import InputError
 from ctronline.surface import FIELDS
 from ctrstream.settings import Settings
-from ctrstream.wire.mapping import NOWHERE, flag_of, joined_id, sources_of
+from ctrstream.wire.mapping import NOWHERE, check_label_sources, flag_of, joined_id, labels_of, sources_of
 from ctrstream.wire.messages import Event
 
 MAX_PATH_DEPTH = 16
@@ -20,12 +20,18 @@ MAX_PATH_DEPTH = 16
 JsonPath = tuple[str, ...]  # Keys, from the outermost object inwards.
 
 _DECLARED = {field.name: field for field in msgspec.structs.fields(Event)}
+_MAPPED_LABEL = msgspec.structs.FieldInfo(
+    "labels", "labels", dict[str, str | int | None] | str | int | float | bool | None, None
+)
 _MARK = ("ctronline",)
 
 
 class JsonLayout:
     def __init__(self, paths: Mapping[str, Sequence[JsonPath]]) -> None:
-        leaves = {path: _DECLARED[field] for field in FIELDS for path in paths[field]} | {_MARK: _DECLARED[_MARK[0]]}
+        self._label_sources = [] if paths["labels"] == [("labels",)] else list(map(".".join, paths["labels"]))
+        leaves = dict.fromkeys(paths["labels"], _MAPPED_LABEL if self._label_sources else _DECLARED["labels"])
+        leaves |= {path: _DECLARED[field] for field in FIELDS if field != "labels" for path in paths[field]}
+        leaves[_MARK] = _DECLARED[_MARK[0]]
         keys = dict.fromkeys(key for path in leaves for key in path)
         self._paths, self._attributes = paths, {key: f"field{number}" for number, key in enumerate(keys)}
         self.type = self._struct(leaves)
@@ -49,7 +55,10 @@ class JsonLayout:
 
     def _column(self, outermost: Mapping[str, list[Any]], field: str, size: int) -> pl.Series:
         found = [self._values(outermost[self._attributes[path[0]]], path[1:]) for path in self._paths[field]]
-        is_count = field in ("impressions", "clicks", "event_sequence")
+        is_count = field in ("impressions", "clicks", "event_sequence", "ctronline_sent")
+        if field == "labels" and self._label_sources:
+            texts = [pl.Series(list(map(_label_text, values)), dtype=pl.String) for values in found]
+            return labels_of(self._label_sources, texts)
         if not found or not size or (found[0][0] is None and found[0].count(None) == size):
             return pl.Series(dtype=pl.Int64 if is_count else pl.String).extend_constant(None, size)
         if is_count or (field == "timestamp" and set(map(type, found[0])) == {int}):
@@ -79,13 +88,17 @@ def paths_of(settings: Settings) -> dict[str, list[JsonPath]]:
     """A field that the settings leave alone keeps its name, unless they give that name to another."""
     given = {field: sources for field in FIELDS if (sources := sources_of(field, settings))}
     paths = {field: [] if sources == NOWHERE else list(map(_split, sources)) for field, sources in given.items()}
+    check_label_sources(given.get("labels", ()))
     taken = [(field, path) for field in paths for path in paths[field]]
     for (field, path), (other, other_path) in combinations([*taken, ("", _MARK)], 2):
-        if path[: len(other_path)] == other_path[: len(path)]:
+        is_also_label = "labels" in (field, other) and path == other_path != _MARK
+        if path[: len(other_path)] == other_path[: len(path)] and not is_also_label:
             rival = flag_of(other) if other else "a reserved name"
             raise InputError(f"{flag_of(field)} overlaps {rival} at {'.'.join(path)!r}. Give each its own path.")
     for field in FIELDS:
-        paths.setdefault(field, [] if any(path[0] == field for _, path in taken) else [(field,)])
+        paths.setdefault(
+            field, [] if any(path[0] == field and (by != "labels" or path[1:]) for by, path in taken) else [(field,)]
+        )
         if _DECLARED[field].required and not paths[field]:
             raise InputError(f"JSON events need a field for {field}. Name it with {flag_of(field)}.")
     return paths
@@ -108,3 +121,7 @@ def _as_text(values: Sequence[Any]) -> pl.Series:
         return pl.Series(values, dtype=pl.String)
     texts = [None if value is None else str(value) for value in values] if NoneType in kinds else list(map(str, values))
     return pl.Series(texts, dtype=pl.String)
+
+
+def _label_text(value: object) -> str | None:
+    return value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()

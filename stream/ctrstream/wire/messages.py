@@ -11,7 +11,8 @@ from ctronline.surface import Bucket, IncidentReport
 
 MAX_MESSAGE_BYTES = 4 << 20
 MAX_EVENTS_IN_MESSAGE = 20_000
-MAX_REJECTED_BYTES = 512 << 10  # Their base64 still fits in a topic with Kafka's default limit.
+MAX_NESTING = 200
+MAX_REJECTED_BYTES = 512 << 10
 
 Count = Annotated[int, Meta(ge=-(2**62), le=2**62)]
 Rate = Annotated[float, Meta(ge=0, le=1)]
@@ -34,7 +35,14 @@ class Event(msgspec.Struct, gc=False, omit_defaults=True):
     ] = None
     total_of: Annotated[
         str | None,
-        Meta(description="'day' or 'hour': the counts are all of that period's. A bucket that has them drops it."),
+        Meta(description="'day' or 'hour': the counts are that whole period's, so they are not counted twice."),
+    ] = None
+    ctronline_origin: Annotated[
+        str | None, Meta(description="Set by `publish` and `replay`: an id of this event alone, in place of event_id.")
+    ] = None
+    ctronline_sent: Annotated[
+        Annotated[int, Meta(ge=1, le=2**62)] | None,
+        Meta(description="Set by `replay`: when the original came, in epoch milliseconds, or 1 if that is not known."),
     ] = None
     labels: Annotated[
         dict[str, str | int | None] | None,
@@ -69,8 +77,27 @@ class Rejection(msgspec.Struct, forbid_unknown_fields=True):
     index: Annotated[int | None, Meta(description="The event's place in its message, if that is an array.")]
     timestamp: Annotated[int, Meta(description="The Kafka record's, in epoch milliseconds.")]
     original: Annotated[bytes, Meta(description="The event's own bytes.")]
-    truncated: Annotated[bool, Meta(description="Whether `original` stops at 512 KiB.")]
+    truncated: Annotated[bool, Meta(description="Whether `original` was cut to fit the topic, or to 512 KiB.")]
     preview: Annotated[str, Meta(description="The start of `original`, as text.")]
+
+    def place(self) -> str:
+        return place_text(self.topic, self.partition, self.offset, self.index, self.timestamp)
+
+    def encode(self, most_bytes: int) -> bytes:
+        """With as much of the original as fits."""
+        encoded = msgspec.json.encode(self)
+        if (excess := len(encoded) - most_bytes) <= 0:
+            return encoded
+        kept = max(len(self.original) - 3 * (excess // 4 + 1), 0)  # Four characters of base64 hold three bytes.
+        preview = self.preview if kept else ""
+        return msgspec.json.encode(
+            msgspec.structs.replace(self, original=self.original[:kept], truncated=True, preview=preview)
+        )
+
+
+def place_text(topic: str, partition: int, offset: int, index: int | None, timestamp: int) -> str:
+    """Identifies an event, even in a topic that has been created again."""
+    return f"{topic}/{partition}/{offset}/{index}/{timestamp}"
 
 
 TOPICS = {"events": Event | list[Event], "estimates": Row, "alerts": IncidentReport, "rejected": Rejection}

@@ -16,11 +16,17 @@ from ctronline.errors import InputError
 @dataclass
 class Health:
     stall_seconds: float
-    ready: bool = False  # In the group, and the last step succeeded.
+    joined: bool = False
+    failing: bool = False  # From a failure until a batch goes through, or nothing is left to read.
     _last_progress: float = field(default_factory=time.monotonic)
+    _last_sign_of_life: float = field(default_factory=time.monotonic)
 
     def progress(self) -> None:
-        self._last_progress = time.monotonic()
+        self._last_progress = self._last_sign_of_life = time.monotonic()
+
+    def waiting(self) -> None:
+        """For Kafka or Redis, which a restart would not bring back."""
+        self._last_sign_of_life, self.failing = time.monotonic(), True
 
     @property
     def idle_seconds(self) -> float:
@@ -28,7 +34,11 @@ class Health:
 
     @property
     def alive(self) -> bool:
-        return self.idle_seconds < self.stall_seconds
+        return time.monotonic() - self._last_sign_of_life < self.stall_seconds
+
+    @property
+    def ready(self) -> bool:
+        return self.joined and not self.failing and self.idle_seconds < self.stall_seconds
 
 
 def serve_health(host: str, port: int, health: Health, metrics: CollectorRegistry) -> ThreadingHTTPServer:
@@ -45,7 +55,7 @@ def serve_health(host: str, port: int, health: Health, metrics: CollectorRegistr
                 case "/healthz":
                     self._answer(health.alive, b"stalled\n")
                 case "/readyz":
-                    self._answer(health.alive and health.ready, b"not ready\n")
+                    self._answer(health.ready, b"not ready\n")
                 case _:
                     self.send_error(HTTPStatus.NOT_FOUND)
 

@@ -2,16 +2,19 @@
 
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Literal
 
-from ctrstream.brokers.base import Broker, Messages
+from ctrstream.brokers.base import Broker, Message, Messages
 from ctrstream.errors import UnavailableError
 from ctrstream.logs import log
 from ctrstream.pipeline import Pipeline
-from ctrstream.sources.kafka import TopicBatch, TopicSource
+from ctrstream.sources.kafka import TopicSource
+from ctrstream.sources.topic_batches import TopicBatch
 from ctrstream.stores.positioned import PositionedStore
-from ctrstream.stores.positions import resume_offset
+from ctrstream.stores.positions import NOWHERE, resume_offset
 from ctrstream.worker.health import Health
 from ctrstream.worker.housekeeping import Housekeeping
 from ctrstream.worker.metrics import Metrics
@@ -20,6 +23,7 @@ _POLL_SECONDS = 0.25
 _CHECKPOINT_SECONDS = 1.0
 _RETRY_SECONDS = 1.0
 _CAUGHT_UP_SECONDS = 600
+_UNSAVED_REJECTIONS = 5000  # In each partition: those that a batch may have sent without being saved.
 
 
 @dataclass
@@ -44,14 +48,15 @@ class Worker:
             except UnavailableError as error:
                 log.warning("Waiting to try again", extra={"cause": str(error)})
                 self.metrics.failures.inc()
-                self.store.in_step = self.health.ready = False
+                self.store.in_step = False
+                self.health.waiting()
                 stop.wait(_RETRY_SECONDS)
         if self.store.in_step:
             with suppress(UnavailableError):  # Only saves the next owner some reading.
                 self._checkpoint()
 
     def _step(self) -> None:
-        """Emit and wait for acknowledgement, then save, then announce and commit. Redis says where to resume."""
+        """Emit and wait for acknowledgement, then save, then commit and announce. Redis says where to resume."""
         messages = self.source.poll(_POLL_SECONDS)
         if messages is None or not self.store.in_step or (messages and self._topic_was_replaced()):
             self._rewind()
@@ -61,22 +66,39 @@ class Worker:
             self.store.in_step = not self._topic_was_replaced()
             if self.store.in_step:
                 caught_up = self._checkpoint()
-                self.housekeeping.do_if_due(caught_up and self.store.in_step)
-        self.health.ready = self.source.consumer.joined
-        if self.health.ready:
+                may_announce = self.store.in_step and not self.store.is_ahead_of(self._next_offsets)
+                self.housekeeping.do_if_due(
+                    caught_up and self.store.in_step, self._commit_for_good if may_announce else None
+                )
+        self.health.joined = self.source.consumer.joined
+        if self.health.joined:
             self.health.progress()
 
     def _process(self, messages: Messages) -> None:
         whole = self.source.decode(messages)
-        groups = self.store.keys.groups_of(whole.ad_ids.to_list())
+        groups, announcing = self.store.keys.groups_of(whole.ad_ids.to_list()), set[int]()
         for batch in whole.split(groups, 5 * self.pipeline.estimator.ads_at_once // 4):
             update = self.pipeline.process(batch)
             self.metrics.record(batch, update, self.store.traffic)
-            if announcing := {self.store.groups[ad] for ad, _ in update.advance.announcements}:
-                self.housekeeping.announce(list(announcing), [self.store.outbox_partition])
+            announcing |= {self.store.groups[ad] for ad, _ in update.advance.announcements}
             self.health.progress()
         self._next_offsets |= whole.next_offsets
         self._read_until |= whole.last_times
+        self.health.failing = False
+        if announcing and self.store.in_step:
+            self.store.checkpoint(self._next_offsets)
+            if self.store.in_step and not self.store.is_ahead_of(self._next_offsets):
+                self.housekeeping.announce(list(announcing), [self.store.outbox_partition], self._commit_for_good)
+
+    def _commit_for_good(self) -> None:
+        """Before an announcement. If Redis then loses it, the next worker sees as much, and asks the alerts topic."""
+        self._commit(wait=True)
+
+    def _commit(self, wait: bool = False) -> None:
+        if self._next_offsets:
+            self.source.consumer.commit(
+                {p: max(offset, self._committed[p]) for p, offset in self._next_offsets.items()}, wait
+            )
 
     def _checkpoint(self) -> bool:
         """Returns whether every partition has been read to its end, or nearly to the present."""
@@ -84,12 +106,12 @@ class Worker:
         if self.source.drained:
             self._next_offsets |= {partition: place.next_offset for partition, place in progress.items()}
         self.store.checkpoint(self._next_offsets)
-        if self.store.in_step and self._next_offsets:
-            self.source.consumer.commit(
-                {p: max(offset, self._committed[p]) for p, offset in self._next_offsets.items()}
-            )
+        if self.store.in_step:
+            self._commit()
         lag = {partition: max(place.end - self._next_offsets[partition], 0) for partition, place in progress.items()}
         self.metrics.record_lag(lag)
+        if len(lag) == len(self._next_offsets) and not any(lag.values()):
+            self.health.failing = False
         self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
         recent = time.time() - min(_CAUGHT_UP_SECONDS, self.housekeeping.sweeper.silence / 10)
         return all(lag.get(p) == 0 or self._read_until.get(p, 0) > recent for p in self._next_offsets)
@@ -109,10 +131,19 @@ class Worker:
             self._next_offsets = {p: resume_offset(f"{topic} partition {p}", offsets[p], bounds[p]) for p in partitions}
             self._committed = {p: min(bounds[p].committed or 0, bounds[p].end) for p in partitions}
             self._read_until = {}
-            if self.store.went_back or any(self._next_offsets[p] < self._committed[p] for p in partitions):
+            lost = self.store.went_back or any(self._next_offsets[p] < self._committed[p] for p in partitions)
+            if lost:
                 log.warning("Redis has lost writes. Reading their events again")
-                self.store.recall.read(self.broker.read_all(self.housekeeping.settings.topic("alerts")))
-                self.store.went_back = False
+                self.store.recall.read(self._read_all("alerts"))
+            if unread := [p for p in partitions if self._next_offsets[p] < bounds[p].end]:
+                last = None if lost or any(NOWHERE in offsets[p] for p in unread) else _UNSAVED_REJECTIONS
+                self.source.earlier_rejections.add(self._read_all("rejected", last), self._next_offsets)
+            self.store.went_back = False
             self.source.seek(self._next_offsets)
             self.metrics.rewinds.inc()
             log.info("Reading", extra={"topic": topic, "offsets": self._next_offsets})
+
+    def _read_all(self, kind: Literal["alerts", "rejected"], last: int | None = None) -> Iterator[Message]:
+        for message in self.broker.read_all(self.housekeeping.settings.topic(kind), last):
+            self.health.progress()
+            yield message

@@ -39,6 +39,9 @@ class Metrics:
             return Gauge(name, description, labels, namespace="ctronline", registry=registry)
 
         self.events = counter("events", "Events by what became of them.", "outcome")
+        self.restated = counter("restated_buckets", "Restatements that changed a bucket's earlier counts.")
+        self.forgotten = counter("ids_forgotten_early", "Event ids forgotten before their bucket settled.")
+        self.outdated = gauge("settings_outdated", "1 while workers with a higher settings_version run.")
         self.rows = counter("rows_emitted", "Rows sent to the estimates topic.")
         self.buckets = counter("buckets_judged", "Ads' newest complete buckets, by where their CTR lay.", "band")
         self.inside_band = gauge("inside_band_ratio", "Share of recent buckets inside their expected 95% band.")
@@ -79,6 +82,8 @@ class Metrics:
         for outcome, count in enumerate(np.bincount(batch.events["outcome"]).tolist()):
             if count:
                 self.events.labels(Outcome(outcome).name.lower()).inc(count)
+        self.restated.inc(int(update.states.windows["restatements"].sum()))
+        self.forgotten.inc(int(update.states.windows["forgotten"].sum()))
         self.rows.inc(len(update.advance.steps))
         self.collapsed.inc(update.advance.collapsed)
         for stage, seconds in batch.seconds.items():

@@ -4,20 +4,29 @@ import gc
 import threading
 import time
 from contextlib import ExitStack, closing
+from typing import Any
+
+import msgspec
 
 from ctronline.surface import Want
 from ctrstream import brokers
 from ctrstream.alerts.outbox import Outbox
 from ctrstream.alerts.pager import Pager
-from ctrstream.factory import make_decoder, make_estimator
+from ctrstream.brokers.fitted import FittedProducer
+from ctrstream.brokers.topics import output_topics, prepare_topics
+from ctrstream.factory import make_decoder, make_estimator, read_model_file
 from ctrstream.logs import log
 from ctrstream.pipeline import Pipeline, load_kernels
 from ctrstream.settings import Settings
 from ctrstream.sinks.kafka import TopicSink
 from ctrstream.sources.kafka import TopicSource
-from ctrstream.stores.layout import claim_layout, layout_of, require_no_eviction
+from ctrstream.stores.claims import Claim
+from ctrstream.stores.layout import Source, require_no_eviction
 from ctrstream.stores.opening import open_redis
 from ctrstream.stores.positioned import PositionedStore
+from ctrstream.stores.positions import require_topic_of_positions
+from ctrstream.stores.rights import require_redis_rights
+from ctrstream.stores.roster import Roster
 from ctrstream.stores.view import RedisView
 from ctrstream.wire import outlook
 from ctrstream.worker.health import Health, serve_health
@@ -44,7 +53,8 @@ def run_worker(settings: Settings, stop: threading.Event) -> None:
 
 
 def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
-    estimator, metrics = make_estimator(settings, threads=1), Metrics()  # More cores are used by more workers.
+    model_file, metrics = read_model_file(settings), Metrics()
+    estimator = make_estimator(settings, 1, model_file)  # More cores are used by more workers.
     health = Health(_STALL_TIMEOUTS * settings.timeout + 2 * settings.session_timeout)
     metrics.last_progress.set_function(lambda: time.time() - health.idle_seconds)
     server = resources.enter_context(
@@ -56,20 +66,40 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
     )
 
     redis, keys = resources.enter_context(open_redis(settings))
+    require_redis_rights(redis, keys)
     require_no_eviction(redis)
-    claim_layout(redis, keys, layout := layout_of(estimator, keys))
+    claim = Claim.of(settings, estimator, redis, keys, model_file)
+    claim.check(redis, keys)
     broker = resources.enter_context(closing(brokers.connect(settings)))
-    broker.create_topics([settings.topic(kind) for kind in ("events", "estimates", "alerts", "rejected")])
+    claim = claim.reading(Source(broker.cluster_id(), settings.topic("events")))
+    claim.check(redis, keys)
+    prepare_topics(broker, settings)
+    require_topic_of_positions(redis, keys, broker.describe(settings.topic("events")))
+    roster = Roster(redis, keys, _shared_settings(settings, claim), settings.settings_version)
+    resources.enter_context(closing(roster)).join()
+    claim.record(redis, keys)
     load_kernels(estimator)  # Before joining the group, which would wait for us.
     health.progress()
 
-    producer, store = resources.enter_context(closing(broker.producer())), PositionedStore(redis, keys, estimator)
+    producer = resources.enter_context(closing(FittedProducer(broker, output_topics(settings))))
+    store = PositionedStore(redis, keys, estimator)
     sink, outbox = TopicSink(producer, settings), Outbox(redis, keys, producer, settings.topic("alerts"))
     housekeeping = Housekeeping(
-        settings, redis, keys, layout, outbox, Sweeper(settings, estimator, redis, keys, sink), metrics
+        settings, redis, keys, claim, roster, broker, outbox, Sweeper(settings, estimator, redis, keys, sink), metrics
     )
     source = TopicSource(
         resources.enter_context(closing(broker.consumer())), make_decoder(settings), settings, estimator
     )
     pipeline = Pipeline(estimator, store, sink, Want(outlook=outlook.BUCKETS[settings.interval]))
     return Worker(broker, source, store, pipeline, housekeeping, metrics, health)
+
+
+def _shared_settings(settings: Settings, claim: Claim) -> dict[str, Any]:
+    """Those in which workers must agree, or an ad's results would depend on which of them had it."""
+    names = {"group": settings.consumer_group, "output_topics": output_topics(settings)}
+    return (
+        claim.layout.settings
+        | settings.values_in("events")
+        | names
+        | {"source": msgspec.to_builtins(claim.layout.source)}
+    )

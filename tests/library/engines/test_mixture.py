@@ -11,6 +11,8 @@ from scipy.special import expit, logit
 from ctronline import Calendar, Fleet, Interval, estimate, simulate
 from ctronline.engines.estimate import RATES
 from ctronline.engines.mixture.model import default_model
+from ctronline.engines.mixture.tables import lay_out
+from ctronline.engines.mixture.walk import scratch_rows
 from tests.library.engines import reference
 
 Z = 1.959964
@@ -137,3 +139,9 @@ def test_a_bucket_that_is_still_filling_barely_moves_the_estimate():
         )[-1]
         assert last["ctr_low"][0] < 0.02 * (impressions[-1] / 1e5) ** -0.18 < last["ctr_high"][0] * 1.1
         assert last["drop_probability"][0] < 0.1
+
+
+def test_a_state_of_an_unknown_size_is_refused():
+    tables = lay_out(default_model(Interval.DAY))
+    with pytest.raises(ValueError, match="No kernel is compiled for a state of 12"):
+        scratch_rows(tables._replace(regressors=np.zeros((7, 12), np.float32)), 3)

@@ -21,7 +21,7 @@ from ctronline import (
     model_to_bytes,
 )
 from ctronline.engines.mixture.model import default_model
-from ctronline.state.codec import StoredState
+from ctronline.state.stored import StoredState
 
 RELEASED = Path(__file__).parents[2] / "released"
 START = date(2026, 1, 1)

@@ -1,6 +1,7 @@
 """The promises of docs/guarantees.md that need no server, for every engine."""
 
 import random
+from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -75,18 +76,28 @@ def process(estimator, batches, want=Want()):
 
 def count_plainly(events, remembered):
     """Outcomes and rows' counts by the rules in words, one event at a time."""
-    totals, seen, outcomes = {ad: {} for ad in ADS}, {ad: [] for ad in ADS}, []
+    totals, seen, outcomes = {ad: {} for ad in ADS}, {ad: {} for ad in ADS}, []
+    first_remembered, held = dict.fromkeys(ADS, -99), defaultdict(Counter)
     for event in events:
-        buckets = totals[event.ad_id]
-        first_open = max(buckets, default=-99) - LAG
+        buckets, first_open = totals[event.ad_id], max(totals[event.ad_id], default=-99) - LAG
+        floor = max(first_open, first_remembered[event.ad_id])
+        ids = seen[event.ad_id] = {key: old for key, old in seen[event.ad_id].items() if old["last"] >= floor}
         identity = (event.event_id, event.impressions is None, event.clicks is None)
-        if any(old == identity and bucket >= first_open for old, bucket in seen[event.ad_id][-remembered:]):
+        if identity in ids and (event.mode == "add" or ids[identity]["said"] == event):
             outcomes.append(Outcome.DUPLICATE)
         elif event.bucket < first_open:
             outcomes.append(Outcome.TOO_LATE)
         else:
             outcomes.append(Outcome.ACCEPTED)
-            seen[event.ad_id] += [(identity, event.bucket)] * bool(event.event_id)
+            if event.event_id and event.bucket >= first_remembered[event.ad_id]:
+                if identity in ids and ids[identity]["last"] >= event.bucket - LAG:
+                    ids[identity] = {"last": max(ids[identity]["last"], event.bucket), "said": event}
+                else:
+                    ids[identity] = {"last": event.bucket, "said": event}
+                    held[event.ad_id][event.bucket] += 1
+                for bucket in +held[event.ad_id]:
+                    if sum(count for later, count in held[event.ad_id].items() if later > bucket) >= remembered:
+                        first_remembered[event.ad_id] = max(first_remembered[event.ad_id], bucket + 1)
             total = buckets.setdefault(event.bucket, {"impressions": 0, "clicks": 0, "events": 0})
             total["events"] += 1
             for name in ("impressions", "clicks"):

@@ -1,12 +1,16 @@
 """Incidents in a real Alertmanager."""
 
 import json
+import threading
 import time
 import urllib.request
 from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from ctrstream.alerts import alertmanager as sending
+from ctrstream.errors import UnavailableError
 from devtools.servers import Alertmanager
 from tests.deployment import wait_for
 from tests.workloads import message
@@ -68,3 +72,22 @@ def test_a_broken_tracker_is_one_alert_even_if_alertmanager_was_down(deploy, ale
     (alert,) = wait_for(lambda: firing(alertmanager), "the alert")
     assert alert["labels"]["alertname"] == "CtrFleetDrop"
     assert "40 of 40" in alert["annotations"]["summary"]
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308, 200])
+def test_a_redirect_or_a_login_page_is_no_delivery(status):
+    class Proxy(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"] or 0))
+            self.send_response(status if self.command == "POST" else 200)
+            self.send_header("Location", "/elsewhere")
+            self.send_header("Content-Type", "text/html" if status == 200 else "application/json")
+            self.end_headers()
+
+        do_GET = do_POST  # noqa: N815
+
+    with HTTPServer(("127.0.0.1", 0), Proxy) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with pytest.raises(UnavailableError, match="web page" if status == 200 else "redirects"):
+            sending.Alertmanager(f"http://127.0.0.1:{server.server_port}", 5).post([{}])
+        server.shutdown()

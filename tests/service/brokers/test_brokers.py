@@ -10,6 +10,7 @@ from confluent_kafka.admin import AdminClient, NewPartitions
 
 from ctronline.errors import InputError
 from ctrstream import brokers
+from ctrstream.brokers.topics import prepare_topics
 from ctrstream.errors import UnavailableError
 from ctrstream.settings import load_settings
 from devtools.servers import Kafka, Redis, free_port
@@ -115,3 +116,18 @@ def test_kafka_python_rejoins_after_losing_a_join_that_new_partitions_began(depl
         wait_for(lambda: not consumer._client.poll(0) and not consumer.joined, "the rebalance")
         time.sleep(1)  # The join ends with no poll waiting for it.
         wait_for(lambda: consumer.poll(1, 0.2) is None and len(consumer.partitions()) == 4, "the group again", 40)
+
+
+def test_a_broker_without_topic_ids_is_refused_with_the_least_version(deploy, monkeypatch):
+    """Before 2.8, the answer has no such field."""
+    settings = deploy().settings
+    with closing(brokers.connect(settings)) as broker:
+        prepare_topics(broker, settings)
+        describe = broker._admin.describe_topics
+        monkeypatch.setattr(
+            broker._admin,
+            "describe_topics",
+            lambda names: [{k: v for k, v in each.items() if k != "topic_id"} for each in describe(names)],
+        )
+        with pytest.raises(InputError, match=r"Kafka 2\.8 or later"):
+            prepare_topics(broker, settings)

@@ -20,7 +20,7 @@ class Reader:
         path, rows, self.problems, self.lines, self.frames = self.folder / name, [], {}, [], []
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        for frame, lines, faults, _ in read_chunks(path, load_settings(flags)):
+        for frame, lines, faults, *_ in read_chunks(path, load_settings(flags)):
             self.frames.append(frame)
             outcomes = read_events(frame, ["default"]).events["outcome"]
             for number, row in enumerate(frame.iter_rows(named=True)):

@@ -62,7 +62,7 @@ def test_the_whole_file_settles_the_date_order(read):
     [
         *((text, 1234567) for text in ("1,234,567", "1.234.567", "1 234 567", "1'234'567", "12,34,567", "1234567.0")),
         *((text, 1200) for text in ("1,200", " 1200 ", "1.2E+03", "1.200,00", "1,200.00", "\uff11\uff1200", "+1200")),
-        *((text, 0) for text in ("", " ", " --", "-", "\u2014")),
+        *((text, None) for text in ("", " ", " --", "-", "\u2014", "NaN")),
         ("1,000", 1000),
         ("-1,200", -1200),
     ],
@@ -71,7 +71,7 @@ def test_count_spellings(read, text, expected):
     assert read.clean(with_impressions(text))[0][2] == expected
 
 
-@pytest.mark.parametrize("text", ["1.5", "1,5", "12,34", "1 2", "n/a", "NaN", "inf", "#REF!", "<10", "5%", "9" * 30])
+@pytest.mark.parametrize("text", ["1.5", "1,5", "12,34", "1 2", "n/a", "inf", "#REF!", "<10", "5%", "9" * 30])
 def test_unreadable_counts_are_reported(read, text):
     assert len(read(with_impressions(5, text))) == 1
     assert read.problems == {3: f"impressions must be a whole number, not '{text}'"}
@@ -88,8 +88,8 @@ def test_the_whole_file_settles_the_decimal_mark(read):
     assert read.clean("Tag;Kampagne;Impr.;Klicks;CTR\n2024-01-01;a;9.380;17;0,18 %\n")[0][2] == 9380
 
 
-def test_a_blank_count_is_zero_unless_the_row_has_a_type(read):
-    content = "ad_id,timestamp,impressions,clicks,type,event_id\na,2024-01-01,5,,,007\na,2024-01-01,,--,click,\n"
+def test_a_blank_count_in_an_export_is_zero_unless_the_row_has_a_type(read):
+    content = "ad_id,day,impressions,clicks,type,event_id\na,2024-01-01,5,,,007\na,2024-01-01,,--,click,\n"
     assert [row[2:] for row in read.clean(content)] == [(5, 0), (None, None)]
     assert read.frames[0]["event_id"].to_list() == ["007", None]
 

@@ -54,7 +54,7 @@ def test_random_rows_agree_with_what_was_written(read):
                 bad.append(line)
             else:
                 writer.writerow(row)
-                good[line] = (*row[:3], row[3] or 0)
+                good[line] = (*row[:3], row[3] or None)
         rows = read(out.getvalue())
         assert (dict(zip(read.lines, rows, strict=True)), list(read.problems)) == (good, bad)
 

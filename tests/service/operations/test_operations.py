@@ -7,7 +7,6 @@ from unittest.mock import Mock
 
 import polars as pl
 import pytest
-from redis import Redis
 
 import ctronline
 from ctronline import Fleet, simulate
@@ -153,6 +152,26 @@ def test_a_published_report_restates_the_days_of_an_earlier_one(deploy, tmp_path
         path = saved(tmp_path / f"{number}.csv", report.rename({"timestamp": "Day"}))
         assert "--mode add" in deployment.command("publish", path)
     assert_newest_rows_are_those_of_the_whole_history(deployment)
+    assert deployment.workers[0].metric("restated_buckets_total") == between(41, 45).height
+
+
+def test_late_clicks_for_backfilled_hours_count_unless_their_impressions_come_again(deploy, tmp_path):
+    deployment, hours = deploy(interval="hour"), ["2026-01-05T10:00", "2026-01-05T11:00"]
+    history = pl.DataFrame([(ad, hour, 100, 2) for ad in "ab" for hour in hours], EVENTS.columns, orient="row")
+    deployment.send([message("a", hours[1], clicks=2)])  # Before the file was written, and so in it.
+    deployment.command("backfill", saved(tmp_path / "a.csv", history))
+    deployment.worker()
+    deployment.send(
+        [
+            message("a", hours[1], type="click"),
+            message("b", hours[1], type="impression"),
+            message("b", hours[1], type="click"),
+        ]
+    )
+    assert (deployment.counts("a"), deployment.counts("b")) == ([(100, 2), (100, 3)], [(100, 2), (100, 2)])
+    assert deployment.rows()["a", f"{hours[1]}:00Z"]["complete"]
+    assert deployment.command("replay", "--reason", "backfilled").startswith("3 sent")
+    assert deployment.counts("b") == [(100, 2), (101, 3)]
 
 
 def test_an_export_restores_state_and_place_even_into_other_groups(deploy, tmp_path):
@@ -163,6 +182,8 @@ def test_an_export_restores_state_and_place_even_into_other_groups(deploy, tmp_p
     worker.stop()
     before = json.loads(deployment.command("state", "inspect"))
     assert sum(before["next_offsets"].values()) == 700
+    with deployment.view() as view:
+        ended = sorted(view.ended_incidents(), key=repr)
     deployment.command("state", "export", file)
     assert "is in use" in deployment.command("state", "import", file, status=1)
     deployment.command("state", "reset", "--all", "--yes")
@@ -172,55 +193,28 @@ def test_an_export_restores_state_and_place_even_into_other_groups(deploy, tmp_p
     moved = deploy(**deployment.given | {"redis_groups": 11})
     moved.command("state", "import", file)
     assert json.loads(moved.command("state", "inspect")) == before | {"redis_groups": 11}
+    with moved.view() as view:
+        assert sorted(view.ended_incidents(), key=repr) == ended != []
     moved.send(messages[700:])
     successor = moved.worker()
     assert_undisturbed(moved, messages)
     assert successor.metric("events_total", outcome="skipped") == 0
 
 
-def test_events_that_named_a_missing_calendar_are_replayed_once_it_exists(deploy):
-    deployment = deploy()
-    worker = deployment.worker()
-    deployment.send([message("a", "2026-01-01T20:00:00Z", impressions=10, clicks=1, calendar="jp"), (None, b"{")])
-    deployment.wait_until_read()
-    worker.stop()
-    producer, topic = deployment.broker.producer(), deployment.settings.topic("rejected")
-    producer.send(
-        topic, [None] * 2, [json.dumps(each).encode() for each in deployment.read("rejected")]
-    )  # As after a crash.
-    producer.flush()
-    calendars = {"jp": {"timezone": "Asia/Tokyo"}}
-    deployment.worker(calendars=calendars)
-    assert deployment.command("replay", calendars=calendars) == "1 sent, 0 replayed before, 1 still unusable.\n"
-    deployment.wait_until_read()
-    assert {key: row["impressions"] for key, row in deployment.rows().items()} == {("a", "2026-01-02"): 10}
-
-
-def test_a_published_event_is_replayed_after_later_ones_were_counted(deploy, redis, tmp_path):
-    deployment, key = deploy(), "{}:window:ad-01"
-    Redis(port=redis.port).set(key.format(deployment.settings.prefix), "damaged")
-    deployment.worker()
-    deployment.command("publish", saved(tmp_path / "a.csv", between(0, 3).filter(ad_id="ad-01")))
-    deployment.wait_until_read()
-    deployment.command("state", "reset", "ad-01")
-    last = max(deployment.read("rejected"), key=lambda each: each["offset"])
-    deployment.send([(b"ad-01", last["preview"].replace(str(DAYS[2]), str(DAYS[3])).encode())])
-    assert deployment.command("replay").startswith("3 sent")
-    deployment.wait_until_read()
-    assert len(deployment.rows()) == 4
-
-
-def test_a_backfills_announcements_go_out_in_bounded_parts(deploy, tmp_path, monkeypatch):
+def test_a_backfills_announcements_go_out_in_bounded_parts_even_after_an_import(deploy, tmp_path, monkeypatch):
     deployment = deploy()
     broken = pl.DataFrame({"ad_id": list(map(str, range(60)))}).join(DAYS[:20].to_frame(), how="cross")
     broken = broken.with_columns(impressions=50_000, clicks=1000 * (pl.col("timestamp") < DAYS[19]))
     deployment.command("backfill", saved(tmp_path / "history.csv", broken))
+    deployment.command("state", "export", tmp_path / "state.gz")
+    deployment.command("state", "reset", "--all", "--yes")
+    deployment.command("state", "import", tmp_path / "state.gz")
     monkeypatch.setattr(outbox, "_ENOUGH_AT_ONCE", 10)
     with open_redis(deployment.settings) as (redis, keys), closing(deployment.broker.producer()) as producer:
         watched = Mock(wraps=producer)
         waiting = outbox.Outbox(redis, keys, watched, deployment.settings.topic("alerts"))
         assert waiting.send(range(keys.groups), range(3)) == ["open"] * 60
         assert waiting.send(range(keys.groups), range(3)) == []
-    assert max(len(call.args[2]) for call in watched.send.call_args_list) <= 30
+    assert max(len(call.args[2]) for call in watched.send.call_args_list) <= 10
     announced = deployment.broker.read_all(deployment.settings.topic("alerts"))
     assert sorted(int(json.loads(each.value)["ad_id"]) for each in announced) == list(range(60))

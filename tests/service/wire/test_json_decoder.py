@@ -13,7 +13,7 @@ from ctronline.errors import InputError
 from ctronline.events.tables import read_events
 from ctrstream.operations.publishing import Publisher
 from ctrstream.pipeline import Batch
-from ctrstream.settings import load_settings
+from ctrstream.settings import Settings, load_settings
 from ctrstream.wire.json_decoder import JsonDecoder
 from ctrstream.wire.mapping import joined_id
 from ctrstream.wire.messages import MAX_EVENTS_IN_MESSAGE, MAX_MESSAGE_BYTES
@@ -97,7 +97,7 @@ def test_limits():
     assert list(decoded.faults.values()) == [
         "the message is larger than 4 MiB",
         "the message holds more than 20,000 events",
-        "the JSON is nested too deeply",
+        "the JSON is nested too deeply: more than 200 levels",
     ]
 
 
@@ -165,3 +165,18 @@ print((read_events(JsonDecoder(Settings()).decode(messages).frame, []).events["o
         env=os.environ | {"POLARS_MAX_THREADS": "2", "OMP_NUM_THREADS": "1"},
     )
     assert done.stdout == f"{[False] * 8 + [True]}\n", done.stderr
+
+
+def test_an_array_of_junk_is_one_fault():
+    decoded = JsonDecoder(Settings()).decode([b"[%s1]" % (b"1," * 19_999)] * 30)
+    assert (decoded.frame.height, set(decoded.faults.values())) == (
+        30,
+        {"most of the array's elements are too short to be events"},
+    )
+
+
+@pytest.mark.parametrize(("depth", "sound"), [(199, True), (200, False)])
+def test_the_limit_on_nesting_is_our_own_and_overlooks_strings(depth, sound):
+    event = {"ad_id": '\\"[{' * 100 + "\\", "timestamp": "2026-01-01", "clicks": 1, "other": "?"}
+    message = json.dumps(event).replace('"?"', "[" * depth + "]" * depth).encode()
+    assert (not JsonDecoder(Settings()).decode([message]).faults) == sound

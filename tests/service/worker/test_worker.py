@@ -11,7 +11,12 @@ import pytest
 from redis import Redis
 
 from ctronline import Calendar, Fleet, simulate
+from ctronline.events.records import Outcome
+from ctrstream.brokers.base import Messages
+from ctrstream.factory import make_decoder, make_estimator
 from ctrstream.files.writing import write_table
+from ctrstream.settings import Settings
+from ctrstream.sources.kafka import TopicSource
 from tests.deployment import wait_for
 from tests.workloads import LAG, assert_undisturbed, message, standing, untidy_messages
 
@@ -175,3 +180,17 @@ def test_a_message_of_more_ads_than_fit_in_memory_is_taken_in_parts(deploy):
     worker = deployment.worker()
     assert len(assert_undisturbed(deployment, messages).rejected) == 6
     assert worker.metric("stage_seconds_count", stage="load") > worker.metric("stage_seconds_count", stage="decode")
+
+
+@pytest.mark.parametrize("stamp", [-1, 4_000_000_000_000], ids=["no timestamp", "wrong clock"])
+def test_an_event_from_next_year_moves_no_window_whatever_its_record_says(stamp):
+    settings, today = Settings(), date.today()
+    estimator, values = (
+        make_estimator(settings),
+        [message("a", today + timedelta(ahead), clicks=1)[1] for ahead in (365, -1)],
+    )
+    batch = TopicSource(None, make_decoder(settings), settings, estimator).decode(
+        Messages.of([0, 0], [0, 1], [stamp] * 2, values)
+    )
+    estimator.advance(estimator.codec.new(["a"]), batch.events)
+    assert batch.events["outcome"].tolist() == [Outcome.FUTURE, Outcome.ACCEPTED]

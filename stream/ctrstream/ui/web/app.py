@@ -1,5 +1,6 @@
 """Putting the API and the page together."""
 
+import mimetypes
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -19,6 +20,8 @@ from ctrstream.ui.web.guard import Access, Guard
 
 MAX_BODY_BYTES = 4 << 20  # The longest batch of the longest ids fits, even with every character escaped.
 
+# Otherwise Windows' registry decides, and a browser runs no script that is served as text/plain.
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
 _STATIC = Path(__file__).with_name("static")
 _CHART = Path(__file__).parent.with_name("chart")
 
@@ -35,6 +38,8 @@ class _App(FastAPI):
 
 def make_app(fleet: Callable[[], FleetReader], access: Access, routers: Sequence[APIRouter] = ()) -> FastAPI:
     """Further `routers` get the same guard and size limit. `InputError` answers 422, and our other errors 503."""
+    for suffix, kind in _TYPES.items():
+        mimetypes.add_type(kind, suffix)
     app = _App(
         title="ctronline",
         summary="Each ad's true click-through rate as it moves.",

@@ -1,17 +1,17 @@
 """The fleet in Redis, read as its workers laid it out. Redis and the workers may come and go."""
 
 from collections.abc import Collection
-from typing import Any
 
 from msgspec.structs import replace
 
 from ctronline.errors import InputError, StateError
 from ctronline.surface import DEFAULT_CALENDAR
 from ctrstream.factory import make_calendar, make_estimator
-from ctrstream.settings import CalendarSettings, Settings
+from ctrstream.settings import Settings
+from ctrstream.stores.claims import recorded_estimator
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
-from ctrstream.stores.layout import Layout, layout_of, read_layout, require_same
+from ctrstream.stores.layout import Layout, read_layout, require_same
 from ctrstream.stores.view import RedisView
 from ctrstream.ui.web.caching import Cached
 from ctrstream.ui.web.fleet import FleetReader
@@ -20,7 +20,7 @@ _REMEDY = "Leave that setting out, and `ctronline serve` takes the workers'. Or 
 
 
 class RedisFleet:
-    """Call it for the current reader. `stated` names the settings that the user chose, which are never overruled."""
+    """Call it for the current reader. `stated` names the settings that the user chose."""
 
     def __init__(self, settings: Settings, stated: Collection[str] = (), cache_seconds: float = 2.0) -> None:
         make_calendar(settings)  # A mistake in it should show now, even if Redis is down.
@@ -51,22 +51,20 @@ class RedisFleet:
         return self._known[1]
 
     def _open(self, redis: Connection, layout: Layout | None) -> FleetReader:
-        keys = Keys(self._prefix, (layout or self._settings).redis_groups, redis.clustered)
         if layout is None:  # Whether a model suits the interval and engine cannot be told yet.
             estimator = make_estimator(Settings(interval=self._settings.interval, timezone=self._settings.timezone))
+            keys = Keys(self._prefix, self._settings.redis_groups, redis.clustered)
         else:
-            estimator = make_estimator(self._completed_from(layout))
-            what = f"The state under the Redis prefix {self._prefix!r}"
-            require_same(layout, layout_of(estimator, keys), what, _REMEDY)
+            self._require_stated(layout)
+            keys = layout.keys(redis, self._prefix)
+            estimator = recorded_estimator(redis, keys, layout, self._settings)
         return FleetReader(RedisView(redis, keys), estimator, "workers" if layout else "nothing", self._cache_seconds)
 
-    def _completed_from(self, layout: Layout) -> Settings:
-        zones = dict(layout.timezones)
-        stored: dict[str, Any] = {
-            "interval": layout.interval,
-            "engine": layout.engine,
-            "timezone": zones.pop(DEFAULT_CALENDAR),
-        }
-        calendars = {name: CalendarSettings(zone) for name, zone in zones.items()} | self._settings.calendars
-        unstated = {name: value for name, value in stored.items() if name not in self._stated}
-        return replace(self._settings, calendars=calendars, **unstated)
+    def _require_stated(self, layout: Layout) -> None:
+        """A stated interval, engine or zone that is not the workers' suggests that this is the wrong fleet."""
+        settings = self._settings
+        stated = {name: getattr(settings, name) for name in ("interval", "engine") if name in self._stated}
+        zones = {name: calendar.timezone for name, calendar in settings.calendars.items()}
+        zones |= {DEFAULT_CALENDAR: settings.timezone} if "timezone" in self._stated else {}
+        ours = replace(layout, timezones=layout.timezones | zones, **stated)
+        require_same(layout, ours, f"The state under the Redis prefix {self._prefix!r}", _REMEDY)

@@ -22,8 +22,8 @@ from ctrstream.wire.messages import Row
 _DEFAULT_HORIZON = {"day": 14, "hour": 24}
 _SAME_WITHIN = 1e-3  # Another CPU may round differently.
 _OTHER_SETTINGS = (
-    "These estimates differ from the workers'. Give `ctronline serve` the workers' model and calendar settings "
-    "(--model, --country, --holidays, --rest-day), most simply through the same --config file."
+    "These estimates differ from the ones that a worker last sent for this ad, because the model or the holidays have "
+    "changed since. They will agree after its next event."
 )
 
 _decode_rows = msgspec.json.Decoder(Row).decode_lines
@@ -51,7 +51,7 @@ def _with_stored_lag(estimator: Estimator, states: States) -> Estimator:
 
 
 def _contradicts(ours: Row, theirs: Row) -> bool:
-    """The layout records neither model nor holidays, but the same events must give the same row."""
+    """Under the same settings, the same events give the same row."""
     same_events = ours.bucket == theirs.bucket and events_of(ours.revision) == events_of(theirs.revision)
     return same_events and not all(
         math.isclose(getattr(ours, name), getattr(theirs, name), rel_tol=_SAME_WITHIN)

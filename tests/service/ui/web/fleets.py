@@ -6,10 +6,10 @@ import polars as pl
 
 from ctronline.estimator import Want
 from ctronline.events.tables import read_events
-from ctrstream.factory import make_estimator
+from ctrstream.factory import make_estimator, read_model_file
 from ctrstream.pipeline import Batch, Pipeline
 from ctrstream.sinks.nowhere import NoSink
-from ctrstream.stores.layout import claim_layout, layout_of
+from ctrstream.stores.claims import Claim
 from ctrstream.stores.opening import open_redis
 from ctrstream.stores.redis import RedisStore
 from ctrstream.wire import outlook
@@ -68,5 +68,5 @@ def feed_redis(settings, events=EVENTS):
     """As a worker with these settings would."""
     estimator = make_estimator(settings)
     with open_redis(settings) as (redis, keys):
-        claim_layout(redis, keys, layout_of(estimator, keys))
+        Claim.of(settings, estimator, redis, keys, read_model_file(settings)).record(redis, keys)
         feed(estimator, RedisStore(redis, keys, estimator.codec), events)

@@ -1,9 +1,14 @@
 """Following the workers' Redis, and the command."""
 
+import mimetypes
+from datetime import timedelta
+from pathlib import Path
+
 import polars as pl
 import pytest
 import redis
 
+import ctronline
 from ctrstream.settings import CalendarSettings, Settings
 from tests.service.ui.web.fleets import LAST_DAY, feed_redis, history, hourly_history
 from tests.service.ui.web.sites import TOKEN, announced_site, command, redis_site
@@ -39,11 +44,34 @@ def test_it_takes_the_workers_engine_and_calendars(own_redis):
         assert (site.get("/api/fleet")["engine"], len(window["rows"]), window["warning"]) == ("bootstrap", 6, None)
 
 
-def test_missing_holidays_are_pointed_out(own_redis):
+def test_it_takes_the_workers_holidays_and_model(own_redis):
+    model = Path(__file__).parents[3] / "released" / "day-model-1.json"
+    workers = {"holidays": (LAST_DAY, LAST_DAY + timedelta(3)), "model": str(model)}
+    feed_redis(Settings(redis=own_redis.url, **workers), history("a"))
+    with redis_site(own_redis) as site:
+        window = site.get("/api/window", ad_id="a")
+    options = {
+        "calendar": ctronline.Calendar(dates=workers["holidays"]),
+        "model": ctronline.model_from_bytes(model.read_bytes()),
+    }
+    assert window["warning"] is None
+    assert [row["ctr"] for row in window["forecast"]] == pytest.approx(
+        ctronline.forecast(history("a"), 14, **options)["ctr"].to_list()
+    )
+
+
+def test_rows_that_changed_settings_have_not_reached_are_pointed_out(own_redis):
     feed_redis(Settings(redis=own_redis.url, holidays=(LAST_DAY,)), history("a"))
-    with redis_site(own_redis) as without, redis_site(own_redis, holidays=(LAST_DAY,)) as given:
-        assert "--holidays" in without.get("/api/window", ad_id="a")["warning"]
-        assert given.get("/api/window", ad_id="a")["warning"] is None
+    feed_redis(Settings(redis=own_redis.url), history("b"))
+    with redis_site(own_redis) as site:
+        assert "holidays have changed" in site.get("/api/window", ad_id="a")["warning"]
+        assert site.get("/api/window", ad_id="b")["warning"] is None
+
+
+def test_scripts_have_their_type_whatever_the_system_says(own_redis):
+    mimetypes.add_type("text/plain", ".js")
+    with redis_site(own_redis) as site:
+        assert site.ask("/static/main.js").headers["Content-Type"].startswith("text/javascript")
 
 
 @pytest.mark.parametrize("stated", [{"interval": "hour"}, {"timezone": "Asia/Tokyo"}, {"engine": "bootstrap"}])
