@@ -3,7 +3,7 @@ PROCESSES ?= 5
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: install demo test lint chaos bench services services-stop check-install generated models
+.PHONY: install demo test lint chaos bench bench-series services services-stop check-install generated models
 
 install: .venv/.runtime
 
@@ -24,6 +24,9 @@ chaos: .venv/.development
 
 bench: .venv/.development
 	$(BIN)/python -m benchmarks $(NAMES)
+
+bench-series: .venv/.development
+	$(BIN)/python -m benchmarks.series $(FOLDER)
 
 services: .venv/.runtime
 	$(BIN)/python -m devtools.services start

@@ -99,6 +99,15 @@ def alerts(run: Run) -> Iterator[Figure]:
                 detail=f"{found} in {ad_days:,}",
             )
 
+        usual = simulate(Fleet(ads // 3, days, interval, drops=0, seed=run.seed))
+        signals = ctronline.incidents(usual, interval)["signal"]
+        yield Figure(
+            f"Incidents in 1,000 ad-days, {interval}s, with trends and jumps",
+            1000 * len(signals) / usual.select("ad_id", pl.col("timestamp").dt.date()).n_unique(),
+            "",
+            detail=f"{(signals == 'drop').sum()} drops, {(signals == 'spike').sum()} spikes",
+        )
+
         busy = (1e4, 1e6) if interval == "day" else (1e3, 1e5)
         dropped = simulate(Fleet(ads // 3, days, interval, impressions=busy, drops=1, pauses=False, **steady))  # type: ignore[arg-type]
         onsets = (

@@ -15,6 +15,7 @@ from devtools.servers import cache_folder
 
 _PEERS = {
     "pybats_loop": ("pybats==0.0.5",),
+    "pybats_forecasts": ("pybats==0.0.5",),
     "particles_filter": ("particles==0.4",),
     "quix_app": ("pybats==0.0.5", "quixstreams>=3.23,<4"),
 }

@@ -61,7 +61,9 @@ class Bench:
         deployment.command("backfill", history)
         return [keyed(bucket) for bucket in pl.concat(later).sort("timestamp").partition_by("timestamp")]
 
-    def cost(self, deployment: Any, messages: Messages, workers: int = 1, **settings: Any) -> tuple[Cost, float]:
+    def cost(
+        self, deployment: Any, messages: Messages, workers: int = 1, outcome: str = "accepted", **settings: Any
+    ) -> tuple[Cost, float]:
         """Of catching up with a backlog, and a worker's peak megabytes."""
         processes = [deployment.worker(**settings).wait_until_reading() for _ in range(workers)]
         wait_for(
@@ -74,7 +76,7 @@ class Bench:
         before, started = self._cpu(processes), time.perf_counter()
         for each in processes:
             each.process.send_signal(signal.SIGCONT)
-        while sum(each.metric("events_total", outcome="accepted") for each in processes) < len(messages):
+        while sum(each.metric("events_total", outcome=outcome) for each in processes) < len(messages):
             time.sleep(0.25)
         wall, used = time.perf_counter() - started, (self._cpu(processes) - before) / len(messages)
         stages = {
@@ -168,6 +170,21 @@ def raw_events(run: Run) -> Iterator[Figure]:
             yield _described(
                 speed_up(f"Worker, raw events, {client}, against Quix with a counter", cost.cpu, theirs, target), cost
             )
+
+
+def resent_hour(run: Run) -> Iterator[Figure]:
+    """One ad's hour of a million raw events with ids, sent twice."""
+    count, now = 1_000_000, int(time.time()) // 3600 * 3_600_000 - 7_200_000
+    number = pl.int_range(count)
+    ad_id, kind, event_id = pl.lit("busy"), pl.lit("impression"), number.hash(run.seed).cast(pl.String)
+    messages = keyed(pl.select(ad_id=ad_id, type=kind, timestamp=now + 3 * number, event_id=event_id))
+    with servers(run) as bench, bench.deploy(interval="hour", kafka_client="confluent") as deployment:
+        for name, outcome in (("Raw events with ids, one ad", "accepted"), ("The same, sent again", "duplicate")):
+            cost, peak = bench.cost(deployment, messages, outcome=outcome)
+            yield Figure(name, cost.cpu * 1e6, "us", detail=f"Redis {cost.redis * 1e6:.3g} us")
+            yield Figure("  the worker's peak", peak, "MB", at_most=500)
+        memory: Any = bench.raw.info("memory")
+        yield Figure("Redis memory for an id", memory["used_memory_dataset"] / count, "bytes")
 
 
 def latency(run: Run) -> Iterator[Figure]:

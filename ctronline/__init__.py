@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from ctronline.errors import StateError as StateError
     from ctronline.models import model_from_bytes as model_from_bytes
     from ctronline.models import model_to_bytes as model_to_bytes
-    from ctronline.simulation import Fleet as Fleet
-    from ctronline.simulation import simulate as simulate
+    from ctronline.simulation.fleets import Fleet as Fleet
+    from ctronline.simulation.fleets import simulate as simulate
 
 # Loaded on first use: numba and polars take most of a second to import.
 _MODULES = {
@@ -33,7 +33,7 @@ _MODULES = {
     "errors": ("CtrOnlineError", "InputError", "StateError"),
     "api.functions": ("backtest", "estimate", "fit", "fit_grid", "forecast", "incidents"),
     "models": ("model_from_bytes", "model_to_bytes"),
-    "simulation": ("Fleet", "simulate"),
+    "simulation.fleets": ("Fleet", "simulate"),
     "api.tracker": ("Tracker",),
     "engines.estimate": ("Estimate",),
 }

@@ -15,7 +15,7 @@ from ctronline.detection.findings import Rules
 from ctronline.detection.ledger import Found, Incident, Newest, fall_silent, reconcile
 from ctronline.detection.monitor import monitor_walks
 from ctronline.engines.base import Engine, Walked, allocate
-from ctronline.engines.estimate import CTR, DROP
+from ctronline.engines.estimate import CTR, DROP, EXPECTED
 from ctronline.errors import InputError
 from ctronline.events.bucketing import DEFAULT_CALENDAR, Calendars, Indices
 from ctronline.events.records import NO_LABELS, Outcome, Records
@@ -138,7 +138,7 @@ class Estimator:
     ) -> tuple[Floats, Floats, Records, Records]:
         out: Walked = allocate(self.engine, plan, states=with_states)._replace(outlook_slots=slots, outlooks=outlooks)
         collapsed = self.engine.walk(states.clouds, plan, self.lag, out)
-        findings = monitor_walks(states.monitors, plan, out, self.rules, self.interval.per_day)
+        findings = monitor_walks(states.monitors, states.windows, plan, out, self.rules, self.interval.per_day)
         return out.rates, out.states, findings, np.array([collapsed])
 
     def _outlook_room(self, states: States, steps: Records, horizon: int) -> tuple[Indices, Floats]:
@@ -166,7 +166,12 @@ def _announce(states: States, findings: Records, result: Advance) -> None:
     ads = sorted(found.keys() | {ad for ad, extras in states.extras.items() if extras.incidents})
     for ad, last in zip(ads, (np.searchsorted(result.steps["ad"], ads, side="right") - 1).tolist(), strict=True):
         if last >= 0 and (step := result.steps[last])["ad"] == ad:
-            newest = Newest(int(step["bucket"]), events_of(int(step["revision"])), float(result.rates[last, DROP]))
+            newest = Newest(
+                int(step["bucket"]),
+                events_of(int(step["revision"])),
+                float(result.rates[last, DROP]),
+                bool(step["clicks"] > step["impressions"] * result.rates[last, EXPECTED]),
+            )
             announcements, states.extras[ad].incidents = reconcile(states.extras[ad].incidents, found[ad], newest)
             result.announcements += [(ad, incident) for incident in announcements]
 

@@ -13,7 +13,7 @@ from ctronline.errors import InputError
 
 Model = MixtureModel | BootstrapModel
 
-_FORMAT, _VERSION = "ctronline-model", 1
+_FORMAT, _VERSION = "ctronline-model", 2
 
 
 class _File(msgspec.Struct):

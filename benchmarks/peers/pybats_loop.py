@@ -10,13 +10,13 @@ import pandas as pd
 from pybats.dglm import bin_dglm
 
 
-def new_model(interval: str) -> Any:
-    """A trend and the weekday harmonics; for hours, also three of the day."""
+def new_model(interval: str, trend: float = 0.97, season: float = 0.995, rho: float = 0.8) -> Any:
+    """A trend and the weekday harmonics; for hours, also three of the day. The numbers are discounts."""
     periods, harmonics = ([7], [[1, 2, 3]]) if interval == "day" else ([168, 24], [[1, 2, 3], [1, 2, 3]])
     states = 2 + 6 * len(periods)
     mean, variances = np.r_[-4.0, np.zeros(states - 1)], np.r_[2.25, 1e-5, np.full(states - 2, 0.005)]
     seasons = {"seasPeriods": periods, "seasHarmComponents": harmonics}
-    return bin_dglm(a0=mean, R0=np.diag(variances), ntrend=2, deltrend=0.97, delseas=0.995, rho=0.8, **seasons)
+    return bin_dglm(a0=mean, R0=np.diag(variances), ntrend=2, deltrend=trend, delseas=season, rho=rho, **seasons)
 
 
 def main(path: str, interval: str, out: str) -> dict[str, float]:

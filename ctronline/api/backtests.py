@@ -12,11 +12,10 @@ from ctronline.errors import InputError
 from ctronline.numerics.compiling import kernel
 from ctronline.numerics.lanes import Floats
 from ctronline.numerics.limits import write_forecast_limits
-from ctronline.numerics.scores import deviance
+from ctronline.numerics.scores import deviance, interval_score
 
 WARM_UP = 7  # Each ad's first buckets are not scored.
 _VOLUMES = {"under 100": 100, "100 to 10k": 10_000, "10k to 1M": 1_000_000, "1M or more": np.inf}
-_MISS_PENALTY = 2 / 0.05
 _SCORES = ("deviance", "interval_score", "coverage")
 _FORECASTERS = ("", "trailing_")
 
@@ -61,8 +60,8 @@ def _score_ads(rows: pl.DataFrame, interval: Interval) -> pl.DataFrame:
         _FORECASTERS, (rows["expected_ctr", "expected_low", "expected_high"].to_numpy(), trailing), strict=True
     ):
         low, high = np.round(forecast[:, 1:].T * impressions)
-        miss = np.maximum(low - clicks, 0) + np.maximum(clicks - high, 0)
-        each = deviance(impressions, clicks, forecast[:, 0]), high - low + _MISS_PENALTY * miss, miss == 0
+        is_covered = (low <= clicks) & (clicks <= high)
+        each = deviance(impressions, clicks, forecast[:, 0]), interval_score(clicks, low, high), is_covered
         scores |= {prefix + name: values for name, values in zip(_SCORES, each, strict=True)}
     volumes = pl.Series(list(_VOLUMES)).gather(np.searchsorted(list(_VOLUMES.values()), impressions, side="right"))
     scored = pl.DataFrame({"ad_id": rows["ad_id"], "volume": volumes, **scores}).with_columns(buckets=1)

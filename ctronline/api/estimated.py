@@ -54,7 +54,8 @@ class Estimated:
 
     def _as_of(self, end: int, ad: int, incident: Incident) -> Incident:
         interval, calendar = self.estimator.interval, self.estimator.calendar_of(self.states, ad)
-        silent_from = calendar.start(interval, incident.bucket).astimezone(UTC) + silence_after(interval)
+        silence = silence_after(interval, int(self.states.windows["usual_pause"][ad]))
+        silent_from = calendar.start(interval, incident.bucket).astimezone(UTC) + silence
         if incident.status == Status.OPEN and end >= silent_from.timestamp() * 1000:
             return incident.announced(Status.SILENT, self.states.accepted_events(ad))
         return incident

@@ -23,7 +23,7 @@ def forecast_states(estimator: Estimator, ad_ids: pl.Series, states: States, hor
         raise InputError(f"The horizon must be between 1 and {MAX_HORIZON:,} buckets.")
     past = estimator.plan(states, blank_events(0), finish=True)
     future: Records = np.zeros((len(past.walks), horizon), STEP)
-    future["ad"], future["report"] = past.walks["ad"][:, None], True
+    future["ad"], future["report"], future["future"] = past.walks["ad"][:, None], True, True
     future["bucket"] = past.steps["bucket"][past.walks["stop"] - 1, None] + 1 + np.arange(horizon)
     future = future.ravel()
     estimator.fill_slots(states, future)

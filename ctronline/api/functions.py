@@ -48,7 +48,7 @@ def forecast(data: Data, horizon: int, interval: Interval | str = "day", **optio
 def incidents(
     data: Data, interval: Interval | str = "day", *, rules: Rules | None = None, **options: Unpack[Options]
 ) -> pl.DataFrame:
-    """One row for each drop, as it ended or as it stands."""
+    """One row for each drop or spike, as it ended or as it stands."""
     with _histories(data, interval, options, rules) as (histories, table):
         end = int(table.events["time"].max(initial=0))
         return incidents_frame([report for each in histories.estimated() for report in each.final_incidents(end)])

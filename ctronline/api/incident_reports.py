@@ -18,11 +18,11 @@ from ctronline.state.states import States
 from ctronline.window.revisions import ENDED, events_of, revision_at
 
 Bucket = Annotated[str, Meta(description="A date, or the hour's start in RFC 3339.")]
-SignalName = Literal["drop"]
+SignalName = Literal["drop", "spike"]
 
 
 class IncidentReport(msgspec.Struct, forbid_unknown_fields=True):
-    """One drop of one ad. For each incident_id, the highest revision is the truth."""
+    """One drop or spike of one ad. For each incident_id, the highest revision is the truth."""
 
     incident_id: str
     ad_id: str
@@ -31,12 +31,14 @@ class IncidentReport(msgspec.Struct, forbid_unknown_fields=True):
     onset: Bucket
     opened: Bucket
     bucket: Annotated[Bucket, Meta(title="The bucket that the figures describe")]
-    ctr_before: Annotated[float, Meta(description="What the CTR would be in that bucket without the drop.")]
+    ctr_before: Annotated[float, Meta(description="What the CTR would be in that bucket without it.")]
     ctr_now: float
-    drop: Annotated[float, Meta(description="1 - ctr_now / ctr_before, with 95% limits beside it.")]
+    drop: Annotated[
+        float, Meta(description="1 - ctr_now / ctr_before, with 95% limits beside it. Negative for a spike.")
+    ]
     drop_low: float
     drop_high: float
-    clicks_lost: Annotated[int, Meta(description="Since the onset.")]
+    clicks_lost: Annotated[int, Meta(description="Since the onset. Negative for a spike.")]
     labels: dict[str, str]
     revision: int
     signal: SignalName = "drop"
@@ -54,12 +56,14 @@ def report(estimator: Estimator, ad_id: str, states: States, ad: int, incident: 
     onset, opened, bucket = (
         bucket_text(calendar, estimator.interval, each) for each in (incident.onset, incident.opened, incident.bucket)
     )
+    signal = incident.signal.name.lower()
+    identity = f"{onset} {ad_id}" if incident.signal == Signal.DROP else f"{signal} {onset} {ad_id}"
     figures = (incident.ctr_before, incident.ctr_now, incident.drop, incident.drop_low, incident.drop_high)
     fields = (
-        *(hashlib.blake2b(f"{onset} {ad_id}".encode(), digest_size=10).hexdigest(), ad_id),
+        *(hashlib.blake2b(identity.encode(), digest_size=10).hexdigest(), ad_id),
         *(incident.status.name.lower(), "gradual" if incident.gradual else "sudden", onset, opened, bucket),
         *(float(f"{figure:.6g}") for figure in figures),
-        *(round(incident.clicks_lost), states.extras[ad].labels, incident.revision, incident.signal.name.lower()),
+        *(round(incident.clicks_lost), states.extras[ad].labels, incident.revision, signal),
     )
     return IncidentReport(*fields)  # type: ignore[arg-type]
 

@@ -18,6 +18,7 @@ class Sight(NamedTuple):
     baseline: Any  # BASELINE
     rules: Rules
     per_day: int
+    days: float  # Since the bucket before, at most 1: a pause ages nothing.
 
 
 class Detector(NamedTuple):

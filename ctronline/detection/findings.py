@@ -10,6 +10,7 @@ class Signal(IntEnum):
     """What an incident is about. An ad can have one of each open."""
 
     DROP = 0
+    SPIKE = 1
 
 
 class Status(IntEnum):

@@ -56,6 +56,10 @@ class Newest(NamedTuple):
     bucket: int
     events: int  # In it and before it.
     drop_probability: float
+    above_expected: bool  # Whether it had more clicks than expected.
+
+    def is_plausible(self, signal: Signal) -> bool:
+        return self.drop_probability >= _STILL_PLAUSIBLE if signal == Signal.DROP else self.above_expected
 
 
 def reconcile(
@@ -103,4 +107,4 @@ def _is_ahead(incident: Incident, newest: Newest) -> bool:
 def _is_wavering(incident: Incident, newest: Newest, replaced: bool) -> bool:
     """A bucket that is still growing can cross the threshold many times. Wait until it is clear, or past."""
     in_newest = incident.status == Status.OPEN and incident.opened == newest.bucket
-    return in_newest and not replaced and newest.drop_probability >= _STILL_PLAUSIBLE
+    return in_newest and not replaced and newest.is_plausible(incident.signal)

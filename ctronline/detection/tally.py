@@ -9,6 +9,7 @@ from ctronline.numerics.compiling import inline
 from ctronline.numerics.limits import to_rate
 
 _MEMORY_DAYS = 4.0  # The account describes the present, not the whole time since the onset.
+_LEAST_DUE = 20.0  # But it forgets nothing while it knows no more than so many clicks tell.
 
 TALLY = np.dtype(
     [
@@ -47,6 +48,8 @@ def count(tally: Any, step: Any, baseline: Any, days: float) -> None:
     """Add a bucket that comes `days` after the last."""
     due, weight = clicks_due(tally, step, baseline)
     clicks, kept = min(step.clicks, step.impressions), 1 / (1 + days / _MEMORY_DAYS)
+    if kept * tally.due < _LEAST_DUE:
+        kept = _LEAST_DUE / max(tally.due, _LEAST_DUE)
     tally.seen, tally.due = kept * tally.seen + weight * clicks, kept * tally.due + weight * due
     tally.lost += due - clicks
 
@@ -62,5 +65,5 @@ def kept_limit(tally: Any, z: float) -> float:
     """That share's quantile at normal score z: a Poisson count's, widened by the doubt about `before`."""
     root = max(math.sqrt(tally.seen + 0.375) + z / 2, 0.0)
     by_chance = (root * root if tally.seen or z > 0 else 0.0) / max(tally.due, 1e-9) - kept_share(tally)
-    by_baseline = kept_share(tally) * z * math.sqrt(tally.before_variance)
+    by_baseline = kept_share(tally) * math.expm1(z * math.sqrt(tally.before_variance))
     return max(kept_share(tally) + math.copysign(math.sqrt(by_chance**2 + by_baseline**2), z), 0.0)

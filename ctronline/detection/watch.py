@@ -1,4 +1,4 @@
-"""The probability that an unusual, lasting fall began in the last three days.
+"""The probability that an unusual, lasting fall began in the last three days on which the ad ran.
 
 Here the 16 lanes are stories: 4 candidate onsets, each with "no fall" and with falls of 3 sizes. A story filters the
 CTR from its onset on, starting from what the engine knew just before, with the noise that the ad had then. So a fall
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ctronline.detection.detector import Sight
 from ctronline.detection.tally import TALLY, count, start_tally
 from ctronline.numerics.binomial import Update, centre_counts, observe_both, weigh
 from ctronline.numerics.compiling import inline, subroutine
@@ -21,7 +22,9 @@ _STORIES = 4  # For each onset. The first has no fall.
 _ONSETS = WIDTH // _STORIES
 _MEAN, _VARIANCE, _LOG_ODDS, _NOISE, _DRIFT = range(5)
 
-WATCH = np.dtype([("stories", "<f4", (5, WIDTH)), ("onsets", TALLY, (_ONSETS,))], align=True)
+WATCH = np.dtype(
+    [("stories", "<f4", (5, WIDTH)), ("onsets", TALLY, (_ONSETS,)), ("ages", "<f4", (_ONSETS,))], align=True
+)
 
 # Falls in logit CTR, and how often a day sees one begin.
 _FALL = np.array([0, -0.45, -1.0, -3.0])
@@ -42,17 +45,17 @@ def clear(watch: Any) -> None:
 
 
 @inline
-def _is_recent(watch: Any, onset: int, bucket: int, per_day: int) -> bool:
-    return bool(bucket - watch.onsets[onset].onset < RECENT_DAYS * per_day)
+def _is_recent(watch: Any, onset: int, days_on: float) -> bool:
+    return bool(watch.ages[onset] + days_on < RECENT_DAYS - 0.01)
 
 
 @inline
-def drop_probability(watch: Any, bucket: int, per_day: int) -> float:
-    """In this bucket, which may be later than the last one observed."""
+def drop_probability(watch: Any, days_on: float) -> float:
+    """So many days after the last bucket that it observed."""
     log_odds, odds = as_rows(watch.stories)[_LOG_ODDS], 0.0
     falls = exp(log_odds) * as_rows(_IS_FALL)[0]
     for onset in range(_ONSETS):
-        if _is_recent(watch, onset, bucket, per_day):
+        if _is_recent(watch, onset, days_on):
             odds += total(falls * as_rows(_ONSET_LANES)[onset])
     return odds / (1 + odds)
 
@@ -78,16 +81,17 @@ def _log_odds(watch: Any, onset: int) -> float:
 
 
 @subroutine
-def observe_bucket(watch: Any, step: Any, baseline: Any, ceiling: float, gap: int, per_day: int) -> None:
-    """`ceiling` limits the level that clicks are due at: coming down from a spike loses none."""
-    rows = as_rows(watch.stories)
+def observe_bucket(watch: Any, sight: Sight, ceiling: float) -> None:
+    """`ceiling` limits the level that clicks are due at."""
+    rows, step, baseline = as_rows(watch.stories), sight.step, sight.baseline
     rows[_MEAN] += baseline.carried
-    rows[_VARIANCE] += gap * rows[_DRIFT]
+    rows[_VARIANCE] += (step.bucket - sight.monitor.bucket) * rows[_DRIFT]
+    for onset in range(_ONSETS):
+        watch.onsets[onset].before += baseline.carried
+        watch.ages[onset] += sight.days
+    _start_onset(watch, step.bucket, baseline, ceiling, sight.days, sight.per_day)
     for tally in watch.onsets:
-        tally.before += baseline.carried
-    _start_onset(watch, step.bucket, baseline, ceiling, gap, per_day)
-    for tally in watch.onsets:
-        count(tally, step, baseline, gap / per_day)
+        count(tally, step, baseline, sight.days)
 
     counts, mean, variance = centre_counts(step.impressions, step.clicks), rows[_MEAN], rows[_VARIANCE]
     noise = rows[_NOISE] + baseline.offset_variance
@@ -106,16 +110,16 @@ def observe_bucket(watch: Any, step: Any, baseline: Any, ceiling: float, gap: in
 
 
 @inline
-def _start_onset(watch: Any, bucket: int, baseline: Any, ceiling: float, gap: int, per_day: int) -> None:
+def _start_onset(watch: Any, bucket: int, baseline: Any, ceiling: float, days: float, per_day: int) -> None:
     values, weakest = as_scalars(watch.stories), 0
     for onset in range(_ONSETS):
-        if not _is_recent(watch, onset, bucket, per_day) or _log_odds(watch, onset) <= _UNUSED:
+        if not _is_recent(watch, onset, 0.0) or _log_odds(watch, onset) <= _UNUSED:
             for story in range(_STORIES):
                 values[_LOG_ODDS * WIDTH + onset * _STORIES + story] = _UNUSED if story else 0.0
         if _log_odds(watch, onset) < _log_odds(watch, weakest):
             weakest = onset
     start_tally(watch.onsets[weakest], bucket, min(baseline.mean, ceiling), baseline.variance)
-    log_days = 0.0 if gap == per_day else math.log(min(gap / per_day, RECENT_DAYS))
+    watch.ages[weakest], log_days = 0.0, 0.0 if days == 1 else math.log(days)
     for story in range(_STORIES):
         lane = weakest * _STORIES + story
         values[_MEAN * WIDTH + lane] = baseline.mean + _FALL[story]

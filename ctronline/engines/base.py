@@ -19,6 +19,7 @@ BASELINE = np.dtype(
         ("drift", "f4"),  # The variance that it gains in a bucket.
         ("noise", "f4"),  # The variance of a bucket's own noise.
         ("offset", "f4"),  # This bucket's calendar and volume effects.
+        ("withheld", "f4"),  # What low volume would add to `offset`. The bucket may still be filling.
         ("offset_variance", "f4"),
         ("carried", "f4"),  # How far a lasting change of volume has just moved `mean` and `trend`.
         ("trend", "f4"),
@@ -64,8 +65,21 @@ class Engine(Protocol):
     def components(self, states: Floats, slots: NDArray[np.int64]) -> Components:
         """Of each row of `Walked.states`, as seen in the slot beside it."""
 
+    @property
+    def cloud_bytes(self) -> int:
+        """How long `pack`'s result is."""
+
+    def pack(self, cloud: Floats) -> bytes:
+        """The cloud as it is stored, which loses nothing."""
+
+    def unpack(self, stored: memoryview) -> Floats:
+        """The reverse, also for a cloud of another model."""
+
     def carry_over(self, cloud: Floats) -> Floats:
         """A cloud for this engine that knows what one made under another fingerprint did."""
+
+    def from_format_1(self, cloud: Floats) -> bytes:
+        """The stored form of a cloud that format 1 held."""
 
 
 def allocate(engine: Engine, plan: Plan, *, states: bool = False) -> Walked:

@@ -73,7 +73,7 @@ def _fit_calendar(model: MixtureModel, plan: Plan) -> MixtureModel:
     weights, last = clicks / (clicks + _TELLING_CLICKS), np.zeros(len(plan.steps), bool)
     last[plan.walks["stop"] - 1] = True
     for _ in range(5):
-        effects = _filter(model, plan.reporting(last)).states[:, CALENDAR:]
+        effects = _filter(model, plan.reporting(last)).states[:, CALENDAR : CALENDAR + len(model.calendar)]
         model = replace(model, calendar=tuple((weights @ effects / (weights.sum() + 1)).round(4).tolist()))
     return model
 

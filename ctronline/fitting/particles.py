@@ -45,6 +45,9 @@ _RANGES = {
     "effect_drift": (0.00005, 0.01, 1),
     "surprise_noise": (0.005, 0.4, 0),
     "surprise_drift": (0.005, 0.6, 0),
+    "surprise_wobble": (0.005, 0.6, 0),
+    "hour_residual": (0.002, 0.7, 0),
+    "slope_adaptation": (0.05, 1, 0),
 }
 _LOSSES = ("damping", "persistence")
 
@@ -81,6 +84,9 @@ class ParticleSpace:
     def __init__(self, interval: Interval) -> None:
         low, high, power = np.array(list(_RANGES.values())).T
         self._low = np.log(low / interval.per_day**power)
+        high[list(_RANGES).index("effect_drift")] /= (
+            interval.per_day
+        )  # A calendar that changed faster would hide drops.
         self._width = np.log(high) - self._low
 
     def draw(self, random: np.random.Generator) -> Particle:

@@ -45,6 +45,12 @@ def log_likelihood(counts: Counts, distance: Lanes, growth: Lanes) -> Lanes:
     return (rate - 0.5) * distance + counts.impressions * (rate * distance - log1p(rate * growth) - beyond)
 
 
+@inline
+def flat_log_likelihood(counts: Counts, width: float) -> float:
+    """On the scale of `Update`'s, if the logit may lie anywhere in a range so wide."""
+    return 0.5 * math.log(2 * math.pi / (width * width * (counts.impressions + 1) * counts.rate * (1 - counts.rate)))
+
+
 class _Search(NamedTuple):
     """Newton's method for the posterior's mode, at `shift` from the prior's mean."""
 
@@ -64,7 +70,7 @@ def observe(counts: Counts, mean: Lanes, variance: Lanes) -> Update:
     return _conclude(counts, distance, _converge(counts, distance, _begin(counts, distance, 1 / variance)))
 
 
-@subroutine
+@inline
 def observe_both(counts: Counts, mean: Lanes, usual_variance: Lanes, rare_variance: Lanes) -> tuple[Update, Update]:
     """As `observe` twice, but stage by stage, so that the CPU works on one while the other waits."""
     distance = counts.sign * mean - counts.logit

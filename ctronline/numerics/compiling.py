@@ -18,7 +18,7 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def inline(function: Function) -> Function:
-    """Compile a small function that only other compiled functions call."""
+    """Compile a function that only compiled ones call: a small one, or one whose many arguments are dear to pass."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 

@@ -76,11 +76,12 @@ class StateCodec:
         states = self.new(ad_ids, int(headers["size"].max(initial=0)))
         for name in _FROM_WINDOW:
             states.windows[name][ads] = headers[name]
+        states.windows["cloud_changed"][ads] = [known[ad] is not stored[ad] for ad in ads.tolist()]  # By a migration.
         states.windows["first_open"] = states.windows["first_unsmoothed"]
         states.windows["calendar"][ads] = (headers["calendar"][:, None] == self._calendars).argmax(axis=1)
         states.windows["seen_start"][ads] = np.cumsum(headers["seen_size"]) - headers["seen_size"]
         senseless = list[int]()
-        monitors, clouds, counts, seen = _rows(states.monitors), _rows(states.clouds), [], []
+        monitors, counts, seen = _rows(states.monitors), [], []
         for ad, (counts_bytes, seen_size, extras_bytes, fingerprint) in zip(
             ads.tolist(), headers[["counts_bytes", "seen_size", "extras_bytes", "fingerprint"]].tolist(), strict=True
         ):
@@ -96,10 +97,11 @@ class StateCodec:
             if cloud:
                 view = memoryview(cloud)
                 monitors.write(ad, view[: MONITOR.itemsize])
+                values = self._engine.unpack(view[MONITOR.itemsize :])
                 if fingerprint == self._fingerprint:
-                    clouds.write(ad, view[MONITOR.itemsize :])
+                    states.clouds[ad] = values
                 else:
-                    states.clouds[ad] = self._engine.carry_over(np.frombuffer(view[MONITOR.itemsize :], "<f4"))
+                    states.clouds[ad] = self._engine.carry_over(values)
                     states.windows["cloud_changed"][ad] = True
         states.seen = np.frombuffer(bytearray().join(seen), SEEN)
         senseless += unpack_counts(counts, states.counts, ads, headers["size"].astype(np.int64)).tolist()
@@ -113,11 +115,11 @@ class StateCodec:
     def encode(self, states: States, ads: Sequence[int]) -> list[StoredState]:
         """The bytes of these ads, each of which must have had an event accepted."""
         windows, headers = states.windows.take(ads), np.zeros(len(ads), HEADER)
-        monitors, clouds = _rows(states.monitors), _rows(states.clouds)
+        monitors = _rows(states.monitors)
         counts = pack_counts(states.counts, np.array(ads, np.int64), windows["size"].astype(np.int64))
         windows["seen_size"][windows["id_pages"] > 0] = 0
         cloud_parts = [
-            b"".join((monitors.read(ad), clouds.read(ad))) if absorbed else b""
+            b"".join((monitors.read(ad), self._engine.pack(states.clouds[ad]))) if absorbed else b""
             for ad, absorbed in zip(ads, windows["absorbed_events"].tolist(), strict=True)
         ]
         extras = [
@@ -152,7 +154,7 @@ class StateCodec:
         window_sizes, cloud_bytes = (
             np.array([(len(state.window), len(state.cloud)) for state in stored]).reshape(-1, 2).T
         )
-        wrong_cloud = (cloud_bytes != MONITOR.itemsize + 4 * self._engine.cloud_size) & (cloud_bytes > 0)
+        wrong_cloud = (cloud_bytes != MONITOR.itemsize + self._engine.cloud_bytes) & (cloud_bytes > 0)
         tests = {
             "is not a ctronline state.": headers["magic"] != MAGIC,
             TOO_NEW: headers["version"] > FORMAT_VERSION,

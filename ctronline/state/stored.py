@@ -40,6 +40,7 @@ HEADER = np.dtype(
         ("resent_through", "<i4"),
         ("first_remembered", "<i4"),
         ("id_pages", "<i4"),
+        ("usual_pause", "<i4"),
     ]
 )
 COUNTS_1 = np.dtype([("impressions", "<i8"), ("clicks", "<i8"), ("events", "<u4"), ("bucket", "<i4")])

@@ -31,6 +31,7 @@ WINDOW = np.dtype(
         ("seen_start", "i4"),  # The ad's part of the SEEN records at hand.
         ("seen_size", "i4"),
         ("id_pages", "i4"),  # Zero while its SEEN records are few enough to be stored with the window.
+        ("usual_pause", "i4"),  # In buckets. See `detection.silence`.
         ("forgotten", "i4"),  # Not stored: ids that this batch's events made it forget early.
         ("restatements", "i4"),  # Not stored: those of its events that changed earlier counts.
         ("seed", "i8"),  # See `seed_of`.

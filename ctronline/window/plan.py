@@ -18,6 +18,7 @@ STEP = np.dtype(
         ("complete", "?"),
         ("report", "?"),  # Whether this step's row goes out.
         ("latest", "?"),  # It goes out, and is the walk's last complete one.
+        ("future", "?"),  # It is a forecast, after the ad's last bucket.
         ("growing", "?"),  # The newest bucket of an ad that gets several events in each.
     ],
     align=True,

@@ -49,7 +49,7 @@ def _write_counts(steps: Records, ad: int, window: Any, counts: Records) -> None
     newest = window.size - 1
     for index in range(window.size):
         total, step = counts[index], steps[index]
-        step.ad, step.bucket = ad, total.bucket
+        step.ad, step.bucket, step.future = ad, total.bucket, False
         step.impressions, step.clicks = max(total.impressions, 0), max(total.clicks, 0)
         step.complete = index < newest or not window.filling
         step.growing = index == newest and max(total.events, counts[max(index - 1, 0)].events) > 1

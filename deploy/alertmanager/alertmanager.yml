@@ -2,7 +2,7 @@
 #   - name: ad-operations
 #     slack_configs: [{ api_url_file: /run/secrets/slack, channel: "#ads", send_resolved: true }]
 receivers:
-  - name: ad-operations # Drops in CTR.
+  - name: ad-operations # Drops and spikes in CTR.
   - name: platform # The service's own health.
 
 # Alerts are told apart by name, since an ad's own labels may be called anything else, `severity` included.
@@ -19,6 +19,11 @@ route:
       receiver: ad-operations
       group_wait: 3m # The first ads of a broken tracker wait here for the fleet's alert.
       group_interval: 15m
+      repeat_interval: 24h
+    - matchers: ['alertname="CtrSpike"']
+      receiver: ad-operations
+      group_wait: 2m
+      group_interval: 1h
       repeat_interval: 24h
 
 inhibit_rules:

@@ -2,13 +2,14 @@
 
 import json
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from ctrstream import brokers
+from ctrstream.errors import UnavailableError
 from ctrstream.settings import load_settings
 from devtools.servers import Kafka, kafka_cluster
 from tests.deployment import CLIENTS, configure, finish, wait_for
@@ -132,10 +133,15 @@ def test_one_of_three_brokers_dies_under_load(deploy, messages, trickle, tmp_pat
         addresses = ",".join(node.address for node in nodes)
         deployment = deploy(kafka=addresses, lag=LAG, kafka_client=fault_client, batch_size=20, timeout=8)
         workers = [deployment.worker().wait_until_reading(), deployment.worker().wait_until_reading()]
-        with trickle(deployment, messages, seconds=6):
-            wait_for(lambda: sum(worker.metric("events_total") for worker in workers) > 100, "some events")
-            nodes[0].kill()  # Each leads a partition of every topic.
-        assert_undisturbed(deployment, messages)
+        with closing(brokers.connect(deployment.settings)) as knows_the_leaders:
+            with trickle(deployment, messages, seconds=6):
+                wait_for(lambda: sum(worker.metric("events_total") for worker in workers) > 100, "some events")
+                knows_the_leaders.bounds(range(3))
+                nodes[0].kill()  # Each leads a partition of every topic.
+            assert_undisturbed(deployment, messages)
+            with suppress(UnavailableError):
+                knows_the_leaders.bounds(range(3))
+            assert knows_the_leaders.bounds(range(3)).keys() == {0, 1, 2}
 
         admin = AdminClient({"bootstrap.servers": nodes[1].address})
         for client in CLIENTS:

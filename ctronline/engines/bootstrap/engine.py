@@ -42,6 +42,19 @@ class BootstrapEngine:
         nothing, effects = np.zeros(len(slots)), states[np.arange(len(slots)), 1 + slots].astype(np.float64)
         return Components(states[:, 0].astype(np.float64), effects, nothing, nothing)
 
+    def from_format_1(self, cloud: Floats) -> bytes:
+        return cloud.tobytes()
+
+    @property
+    def cloud_bytes(self) -> int:
+        return 4 * self.cloud_size
+
+    def pack(self, cloud: Floats) -> bytes:
+        return cloud.tobytes()
+
+    def unpack(self, stored: memoryview) -> Floats:
+        return np.frombuffer(stored, np.float32)
+
     def carry_over(self, cloud: Floats) -> Floats:
         """Thin or repeat the particles evenly."""
         particles = cloud[WIDTH:].reshape(-1, STATES, WIDTH).transpose(0, 2, 1).reshape(-1, STATES)

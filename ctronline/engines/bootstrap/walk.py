@@ -105,6 +105,7 @@ def _expect(cloud: Particles, sigmas: Any, step: Any, days_ago: int, rates: Floa
         trend_variance,
     )
     baseline.offset, baseline.offset_variance = mean - trend, max(variance - trend_variance, 0.0)
+    baseline.withheld = 0.0
     baseline.noise, baseline.drift, baseline.carried = sigmas.v**2 + 1e-6, state_moments(cloud, SLOPE)[1], 0.0
 
 

@@ -43,9 +43,14 @@ def write_forecasts(queue: Queue, shock_rates: Scalars, shock_variances: Scalars
         mean += queue.weight[particle] * mean_rate(queue.mean[particle], own + shock_rates[particle] * shock)
         extremes = _stretch(extremes, queue.mean[particle] - centre, own + shock)
     sampling = binomial_variance(impressions, minimum(mean, 1))
-    reach = _reach(queue, centre, sampling, shock_rates, shock_variances) / Z95
-    variance = _confine(maximum(reach * reach - sampling, 0), extremes)
-    low, high = forecast_limit(impressions, centre, variance, -Z95), forecast_limit(impressions, centre, variance, Z95)
+    is_split, below, above = _disagreement(queue, centre, sampling), splat(0), splat(0)
+    if largest(is_split) > 0:
+        below = _one_sided_reach(queue, centre, sampling, shock_rates, shock_variances, -1.0, extremes[0])
+        above = _one_sided_reach(queue, centre, sampling, shock_rates, shock_variances, 1.0, extremes[1])
+    reach = _reach(queue, centre, sampling, shock_rates, shock_variances)
+    below, above = if_positive(is_split, below, reach) / Z95, if_positive(is_split, above, reach) / Z95
+    low = forecast_limit(impressions, centre, _confine(maximum(below * below - sampling, 0), extremes), -Z95)
+    high = forecast_limit(impressions, centre, _confine(maximum(above * above - sampling, 0), extremes), Z95)
     deliver(queue, minimum(mean, 1), low, high)
 
 
@@ -103,6 +108,48 @@ def _reach(queue: Queue, centre: Lanes, sampling: Lanes, shock_rates: Scalars, s
         if not largest(unsettled):
             break
     return reach
+
+
+@inline
+def _disagreement(queue: Queue, centre: Lanes, sampling: Lanes) -> Lanes:
+    """Positive where only some particles have followed a large shock, so that the mixture is lopsided."""
+    between, within = splat(0), sampling
+    for particle in range(WIDTH):
+        offset = queue.mean[particle] - centre
+        between = multiply_add(queue.weight[particle], offset * offset, between)
+        within = multiply_add(queue.weight[particle], queue.variance[particle], within)
+    return minimum(minimum(between - 0.02, between - 0.3 * within), 2 - between)
+
+
+@subroutine
+def _one_sided_reach(
+    queue: Queue,
+    centre: Lanes,
+    sampling: Lanes,
+    shock_rates: Scalars,
+    shock_variances: Scalars,
+    side: float,
+    outermost: Lanes,
+) -> Lanes:
+    """How far on one side the mixture's 97.5% limit lies, by bisection."""
+    reach = move = 0.5 * outermost + sqrt(sampling)
+    for _ in range(8):
+        tail = splat(0)
+        for particle in range(WIDTH):
+            beyond, rate = reach - side * (queue.mean[particle] - centre), shock_rates[particle]
+            steady = queue.variance[particle] + sampling
+            calm, shocked = _tail(beyond / sqrt(steady)), _tail(beyond / sqrt(steady + shock_variances[particle]))
+            tail += queue.weight[particle] * ((1 - rate) * calm + rate * shocked)
+        move *= 0.5
+        reach += if_positive(tail - 0.025, move, -move)
+    return reach
+
+
+@inline
+def _tail(z: Lanes) -> Lanes:
+    """P(Z > z)."""
+    both = _tails(absolute(z), splat(1), splat(0.5))[0]
+    return if_positive(z, both, 1 - both)
 
 
 @inline

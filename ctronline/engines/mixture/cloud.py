@@ -8,11 +8,17 @@ from typing import NamedTuple
 from ctronline.numerics.compiling import inline
 from ctronline.numerics.lanes import WIDTH, Rows, Scalars, as_scalars
 
-# Rows. After the state's mean come the lower triangle of its covariance, and the volume profile.
+# Rows. After the state's mean come the lower triangle of its covariance, the volume profile, and for
+# hours the HOUR_ROWS.
 SCALARS, LOG_WEIGHT, LOG_SCALE, MEAN = range(4)
 
 # Scalars. Whole numbers below 2^24 are exact in float32.
 STARTED, BUCKET, SURPRISE, SLOW_VOLUME, FAST_VOLUME, OBSERVED = range(6)
+FAULT = 6  # 1 or -1 if the last bucket was passed over as far too high or too low. Otherwise 0.
+
+# Each hour's residual effect has a mean and a variance, but no covariances. The means count from their own average.
+HOUR_MEANS, HOUR_VARIANCES, HOUR_AVERAGE, HOUR_ROWS = 0, 24, 48, 49
+_HOURLY_PROFILE_ROWS = 2 * 48 // WIDTH
 
 
 class Cloud(NamedTuple):
@@ -23,6 +29,7 @@ class Cloud(NamedTuple):
     mean: Rows
     covariance: Rows  # Indexed by `pair`.
     volume_profile: Scalars
+    hours: Rows
     states: int
 
 
@@ -36,8 +43,11 @@ def pair(first: int, second: int) -> int:
 @inline
 def view_cloud(rows: Rows, states: int) -> Cloud:
     covariance = rows + (MEAN + states)
-    return Cloud(rows, as_scalars(rows), rows + MEAN, covariance, as_scalars(covariance + pair(states, 0)), states)
+    profile = covariance + pair(states, 0)
+    return Cloud(
+        rows, as_scalars(rows), rows + MEAN, covariance, as_scalars(profile), profile + _HOURLY_PROFILE_ROWS, states
+    )
 
 
-def cloud_rows(states: int, volume_slots: int) -> int:
-    return MEAN + states + states * (states + 1) // 2 + -(-2 * volume_slots // WIDTH)
+def cloud_rows(states: int, per_day: int) -> int:
+    return MEAN + states + states * (states + 1) // 2 + (1 if per_day == 1 else _HOURLY_PROFILE_ROWS + HOUR_ROWS)

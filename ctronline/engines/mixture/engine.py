@@ -3,12 +3,21 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ctronline.calendar import Interval
 from ctronline.engines.base import Components, Walked, allocate
-from ctronline.engines.mixture import design
-from ctronline.engines.mixture.cloud import LOG_SCALE, LOG_WEIGHT, MEAN
+from ctronline.engines.mixture import design, storing
+from ctronline.engines.mixture.cloud import (
+    HOUR_AVERAGE,
+    HOUR_MEANS,
+    HOUR_ROWS,
+    HOUR_VARIANCES,
+    LOG_SCALE,
+    LOG_WEIGHT,
+    MEAN,
+)
 from ctronline.engines.mixture.model import MixtureModel
 from ctronline.engines.mixture.tables import lay_out
-from ctronline.engines.mixture.walk import scratch_rows, take_walks
+from ctronline.engines.mixture.walk import make_scratch, take_walks
 from ctronline.numerics.lanes import WIDTH, Floats, aligned_zeros
 from ctronline.window.plan import Plan
 
@@ -18,29 +27,40 @@ class MixtureEngine:
 
     def __init__(self, model: MixtureModel) -> None:
         self.interval, self.fingerprint, self._tables = model.interval, model.fingerprint(), lay_out(model)
-        self.cloud_size, self.state_size = self._tables.prior.size, self._tables.regressors.shape[1]
+        self._states, self._hours = self._tables.regressors.shape[1], 24 * (model.interval is Interval.HOUR)
+        self.cloud_size, self.state_size = self._tables.prior.size, self._states + self._hours
+        self._short = storing.short_values(self._states)
+        self.cloud_bytes = 4 * self.cloud_size - len(self._short)
 
     def walk(self, clouds: Floats, plan: Plan, lag: int, out: Walked) -> int:
-        scratch = aligned_zeros(scratch_rows(self._tables, lag), WIDTH)
+        scratch = make_scratch(self._tables, lag, out)
         take_walks(self._tables, clouds, plan, lag, scratch, out, np.empty((0, WIDTH), np.float32))
         return 0  # A Gaussian particle cannot collapse.
 
     def log_likelihoods(self, plan: Plan) -> Floats:
         """(steps, 16): each particle's for new ads, less a constant. The plan must report and settle nothing."""
         clouds = np.zeros((int(plan.walks["ad"].max()) + 1, self.cloud_size), np.float32)
-        scratch, fits = aligned_zeros(scratch_rows(self._tables, 0), WIDTH), aligned_zeros(len(plan.steps), WIDTH)
-        take_walks(self._tables, clouds, plan, 0, scratch, allocate(self, plan), fits)
+        out, fits = allocate(self, plan), aligned_zeros(len(plan.steps), WIDTH)
+        take_walks(self._tables, clouds, plan, 0, make_scratch(self._tables, 0, out), out, fits)
         return fits
 
     def components(self, states: Floats, slots: NDArray[np.int64]) -> Components:
-        terms = states * design.regressors(self.interval)[slots]
+        terms = states[:, : self._states] * design.regressors(self.interval)[slots]
         weekday, hour = terms[:, design.WEEKDAY_EFFECTS].sum(axis=1), terms[:, design.HOUR_EFFECTS].sum(axis=1)
+        if self._hours:
+            hour += states[np.arange(len(states)), self._states + slots % 24]
         return Components(terms[:, design.LEVEL], weekday, hour, terms[:, design.WOBBLE])
+
+    def pack(self, cloud: Floats) -> bytes:
+        return storing.pack(cloud, self._short)
+
+    def unpack(self, stored: memoryview) -> Floats:
+        return storing.unpack(stored, self._short)
 
     def carry_over(self, cloud: Floats) -> Floats:
         """Merge the old particles into one Gaussian, and start each new particle from it."""
         rows = cloud.reshape(-1, WIDTH).astype(np.float64)
-        states = self.state_size
+        states = self._states
         first, second = np.tril_indices(states)
         means, covariances = rows[MEAN : MEAN + states], rows[MEAN + states :][: len(first)]
         weight = np.exp(rows[LOG_WEIGHT]) / np.exp(rows[LOG_WEIGHT]).sum()
@@ -49,4 +69,13 @@ class MixtureEngine:
         covariances[:] = ((covariances + offsets[first] * offsets[second]) @ weight)[:, None]
         means[:] = mean
         rows[LOG_WEIGHT], rows[LOG_SCALE] = self._tables.prior[LOG_WEIGHT], 0
-        return rows.astype(np.float32).ravel()
+        if self._hours:
+            hours, prior = rows[-HOUR_ROWS:], self._tables.prior[-HOUR_ROWS:][HOUR_VARIANCES]
+            known = (hours[HOUR_MEANS:HOUR_VARIANCES] - hours[HOUR_AVERAGE]) @ weight
+            hours[HOUR_MEANS:HOUR_VARIANCES], hours[HOUR_VARIANCES:HOUR_AVERAGE] = np.outer(known, prior > 0), prior
+            hours[HOUR_AVERAGE] = 0
+        return self.unpack(memoryview(self.pack(rows.astype(np.float32).ravel())))
+
+    def from_format_1(self, cloud: Floats) -> bytes:
+        """It lacks the hours' residuals, which its particles did not have."""
+        return self.pack(np.pad(cloud, (0, WIDTH * HOUR_ROWS * bool(self._hours))))

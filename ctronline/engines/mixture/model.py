@@ -13,7 +13,7 @@ Deviation = Annotated[float, msgspec.Meta(ge=0, le=5)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
-class Particle(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Particle(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One guess at how an ad behaves. Deviations are in logit CTR, and rates are per bucket."""
 
     weight: Annotated[float, msgspec.Meta(gt=0, le=1)]  # Its probability for a new ad.
@@ -34,6 +34,9 @@ class Particle(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     effect_drift: Share  # The share of their prior variance that calendar effects and elasticity regain.
     surprise_noise: Deviation  # A bucket's extra noise, per unit of unexpected log volume.
     surprise_drift: Deviation  # The level's, likewise.
+    hour_residual: Deviation = 0.0  # The prior of each hour's own effect, beyond the harmonics.
+    surprise_wobble: Deviation = 0.0  # What the short-lived term gains at once, per unit of unexpected log volume.
+    slope_adaptation: Share = 0.0  # The power of the rescaling that slope_noise gets too.
 
 
 class MixtureModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="engine", tag="mixture"):

@@ -8,9 +8,10 @@ from ctronline.engines.mixture.tables import Settings
 from ctronline.engines.mixture.unrolling import unrolled
 from ctronline.numerics.compiling import inline
 from ctronline.numerics.lane_math import clip, exp
-from ctronline.numerics.lanes import Lanes, Rows, maximum, minimum, multiply_add, splat
+from ctronline.numerics.lanes import Lanes, Rows, largest, maximum, minimum, multiply_add, splat, sqrt
 
 MAX_LEVEL_VARIANCE = 4.0  # However long an ad says nothing, we know as much as of a new one.
+_LEVEL_VARIANCE_LIMIT = 6.0  # A slope that nothing contradicts would take it further still.
 
 
 class Motion(NamedTuple):
@@ -70,13 +71,18 @@ def predict(states: int, cloud: Cloud, prior: Cloud, settings: Settings, gap: in
     scale = exp(cloud.rows[LOG_SCALE])
     missed_jumps = (gap - 1) * settings.shock_rate * settings.jump_share * settings.shock_variance
     level_noise = gap * scale * settings.level_noise + carried * carried * settings.surprise_drift + missed_jumps
-    level_noise += settings.slope_noise * motion.level_noise
+    slope_noise = settings.slope_noise * exp(settings.slope_adaptation * cloud.rows[LOG_SCALE])
+    level_noise += slope_noise * motion.level_noise
     room = clip((MAX_LEVEL_VARIANCE - covariance[pair(LEVEL, LEVEL)]) / maximum(level_noise, 1e-6), 0, 1)
     covariance[pair(LEVEL, LEVEL)] += room * level_noise
-    covariance[pair(LEVEL, SLOPE)] += room * settings.slope_noise * motion.shared_noise
-    covariance[pair(SLOPE, SLOPE)] += room * settings.slope_noise * motion.slope_noise
+    covariance[pair(LEVEL, SLOPE)] += room * slope_noise * motion.shared_noise
+    covariance[pair(SLOPE, SLOPE)] += room * slope_noise * motion.slope_noise
     renewed = (1 - motion.persistence * motion.persistence) / (1 - settings.persistence * settings.persistence)
     covariance[pair(WOBBLE, WOBBLE)] += scale * settings.wobble_noise * renewed
+    if largest(covariance[pair(LEVEL, LEVEL)]) > _LEVEL_VARIANCE_LIMIT:
+        _scale_state(
+            covariance, states, LEVEL, sqrt(minimum(_LEVEL_VARIANCE_LIMIT / covariance[pair(LEVEL, LEVEL)], 1))
+        )
     drift = minimum(gap * settings.effect_drift, 1)
     for effect in range(ELASTICITY, states):
         place = pair(effect, effect)

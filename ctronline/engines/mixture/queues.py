@@ -40,6 +40,11 @@ def enqueue(queue: Queue, place: int, weight: Lanes, each: Gaussian, impressions
     return last + 1 == WIDTH
 
 
+@inline
+def is_waiting(queue: Queue) -> bool:
+    return queue.places[_LENGTH] > 0
+
+
 @subroutine
 def turn(queue: Queue) -> None:
     for rows in (queue.weight, queue.mean, queue.variance):

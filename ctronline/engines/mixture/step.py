@@ -1,13 +1,15 @@
 """One bucket's forecast and update, for all 16 particles at once."""
 
+import math
 from typing import NamedTuple
 
-from ctronline.engines.mixture.cloud import LOG_SCALE, LOG_WEIGHT, Cloud, pair
+from ctronline.engines.mixture.cloud import FAULT, LOG_SCALE, LOG_WEIGHT, Cloud, pair
 from ctronline.engines.mixture.design import CALENDAR, ELASTICITY, LEVEL, WOBBLE
 from ctronline.engines.mixture.motion import MAX_LEVEL_VARIANCE
+from ctronline.engines.mixture.storing import as_stored
 from ctronline.engines.mixture.tables import Settings
 from ctronline.engines.mixture.unrolling import unrolled
-from ctronline.numerics.binomial import Counts, Update, observe_both, weigh
+from ctronline.numerics.binomial import Counts, Update, flat_log_likelihood, observe_both, weigh
 from ctronline.numerics.compiling import inline
 from ctronline.numerics.lane_math import clip, exp
 from ctronline.numerics.lanes import Lanes, Rows, Scalars, largest, maximum, minimum, multiply_add, splat, total
@@ -16,6 +18,7 @@ _DAILY_FORGETTING = 0.02  # Weights and scales relax to their priors, since an a
 _MIN_LOG_WEIGHT = -12.0
 _MAX_LOG_SCALE = 3.0
 _MAX_SCORE = 4.0
+_FAULT_RATE, _FAULTY_LOGITS = 0.001, 10.0  # How often a bucket is faulty, and how wide a range its logit then has.
 MIN_VARIANCE = 1e-8  # Rounding can take a tiny variance below zero.
 
 
@@ -30,6 +33,16 @@ class Forecast(NamedTuple):
     mean: Lanes
     variance: Lanes
     noise: Lanes  # The part of the variance that is the bucket's own.
+
+
+class Explanation(NamedTuple):
+    """What a bucket says, whether it was steady, shocked or faulty."""
+
+    merged: Update
+    steady: Update
+    shocked: Update
+    shock_share: Lanes  # The probabilities, given the bucket.
+    fault_share: Lanes
 
 
 @inline
@@ -75,9 +88,12 @@ def underlying(states: int, cloud: Cloud, regressors: Scalars, link: Rows) -> Ga
 
 
 @inline
-def forecast(cloud: Cloud, settings: Settings, regressors: Scalars, surprise: float, link: Rows) -> Forecast:
-    """Add the effect of unexpected volume, and the bucket's own noise, to the underlying logit and its `link`."""
+def forecast(
+    cloud: Cloud, settings: Settings, regressors: Scalars, hour: Gaussian, surprise: float, link: Rows
+) -> Forecast:
+    """Add the hour's residual, the effect of unexpected volume and the bucket's noise to the logit and its `link`."""
     mean, variance = underlying(cloud.states, cloud, regressors, link)
+    mean, variance = mean + hour.mean, variance + hour.variance
     variance += surprise * (2 * link[ELASTICITY] + surprise * cloud.covariance[pair(ELASTICITY, ELASTICITY)])
     for state in range(cloud.states):
         link[state] = multiply_add(surprise, cloud.covariance[pair(state, ELASTICITY)], link[state])
@@ -85,20 +101,43 @@ def forecast(cloud: Cloud, settings: Settings, regressors: Scalars, surprise: fl
     return Forecast(mean + surprise * cloud.mean[ELASTICITY], maximum(variance, MIN_VARIANCE) + noise, noise)
 
 
-@unrolled
-def update(
-    states: int, cloud: Cloud, settings: Settings, expected: Forecast, counts: Counts, link: Rows, response: Rows
-) -> Update:
-    """Weigh a steady bucket, an outlier and a jump of the level, and merge the three by their moments.
+@inline
+def explain(settings: Settings, expected: Forecast, counts: Counts) -> Explanation:
+    """An outlier and a jump look alike in their first bucket, so one shock serves both.
 
-    An outlier and a jump look alike in their first bucket, so one update serves both. Whatever had covariance c with
-    the bucket's logit gains c x `response` in its covariance with the state.
+    A faulty bucket, as from a dead or a doubled tracker, may have any logit and says nothing of the ad.
     """
     steady, shocked = observe_both(
         counts, expected.mean, expected.variance, expected.variance + settings.shock_variance
     )
-    merged, shock_share = weigh(steady, shocked, settings.shock_rate)
+    sound, shock_share = weigh(steady, shocked, settings.shock_rate)
+    faulty = Update(splat(0), splat(0), splat(flat_log_likelihood(counts, _FAULTY_LOGITS)))
+    merged, fault_share = weigh(sound, faulty, splat(_FAULT_RATE))
+    return Explanation(merged, steady, shocked, shock_share * (1 - fault_share), fault_share)
 
+
+@inline
+def follow_faults(cloud: Cloud, weight: Lanes, expected: Forecast, counts: Counts, fault_share: Lanes) -> float:
+    """Two faults in a row on one side are the new truth. Returns the variance that lets the level go there, or 0."""
+    before, cloud.scalars[FAULT] = cloud.scalars[FAULT], 0.0
+    if total(weight * fault_share) < 0.5:
+        return 0.0
+    distance = counts.sign * counts.logit - total(weight * expected.mean)
+    if distance * before > 0:
+        return min(distance * distance, _FAULTY_LOGITS**2 / 4)
+    cloud.scalars[FAULT] = math.copysign(1.0, distance)
+    return 0.0
+
+
+@unrolled
+def update(
+    states: int, cloud: Cloud, settings: Settings, expected: Forecast, seen: Explanation, link: Rows, response: Rows
+) -> None:
+    """Merge a steady bucket, a faulty one, an outlier and a jump of the level by their moments.
+
+    Whatever had covariance c with the bucket's logit gains c x `response` in its covariance with the state.
+    """
+    merged, steady, shocked, shock_share, fault_share = seen
     for state in range(states):
         cloud.mean[state] = multiply_add(merged.pull, link[state], cloud.mean[state])
         response[state] = merged.spread * link[state]
@@ -114,12 +153,11 @@ def update(
     for state in range(states):
         row, linked = cloud.covariance + pair(state, 0), link[state]
         for other in range(state + 1):
-            row[other] = multiply_add(linked, response[other], row[other])
+            row[other] = as_stored(multiply_add(linked, response[other], row[other]), state, states)
 
     # The likelihood's slope in the log variance: positive where the error was larger than expected.
     score = expected.variance * (steady.pull * steady.pull + steady.spread)
-    cloud.rows[LOG_SCALE] += settings.adaptation * minimum(score, _MAX_SCORE)
-    return merged
+    cloud.rows[LOG_SCALE] += settings.adaptation * (1 - fault_share) * minimum(score, _MAX_SCORE)
 
 
 @inline

@@ -5,7 +5,9 @@ from typing import Any
 from ctronline.engines.mixture.bands import mean_rate
 from ctronline.engines.mixture.cloud import LOG_SCALE, Cloud, pair
 from ctronline.engines.mixture.design import ELASTICITY, LEVEL, SLOPE, WOBBLE
-from ctronline.engines.mixture.step import Forecast, Gaussian, collapse, see, weights
+from ctronline.engines.mixture.filtering import Expectation
+from ctronline.engines.mixture.hours import hour_effect
+from ctronline.engines.mixture.step import Gaussian, collapse, see, weights
 from ctronline.engines.mixture.tables import Settings, Tables
 from ctronline.numerics.compiling import inline, subroutine
 from ctronline.numerics.lane_math import exp
@@ -13,10 +15,9 @@ from ctronline.numerics.lanes import Floats, Lanes, as_scalars, maximum, minimum
 
 
 @inline
-def write_baseline(
-    baseline: Any, cloud: Cloud, settings: Settings, weight: Lanes, expected: Forecast, surprise: float, carried: float
-) -> None:
+def write_baseline(baseline: Any, cloud: Cloud, settings: Settings, expectation: Expectation) -> None:
     """A BASELINE record, from the cloud before its update."""
+    expected, weight, surprise, carried = expectation
     covariance, scale = cloud.covariance, exp(cloud.rows[LOG_SCALE])
     trend, noise = Gaussian(cloud.mean[LEVEL], covariance[pair(LEVEL, LEVEL)]), scale * settings.noise
     lasting = Gaussian(
@@ -30,7 +31,7 @@ def write_baseline(
     elasticity = total(weight * cloud.mean[ELASTICITY])
     # Low volume may only mean that the bucket is still filling, so it never raises what is due.
     unearned = max(elasticity * min(surprise, 0.0), 0.0)
-    baseline.offset = total(weight * (expected.mean - lasting.mean)) - unearned
+    baseline.offset, baseline.withheld = total(weight * (expected.mean - lasting.mean)) - unearned, unearned
     baseline.offset_variance = total(weight * maximum(expected.variance - lasting.variance - noise, 0))
     baseline.carried = elasticity * carried
 
@@ -40,6 +41,8 @@ def write_state(means: Floats, cloud: Cloud) -> None:
     weight = weights(cloud)
     for state in range(cloud.states):
         means[state] = total(weight * cloud.mean[state])
+    for hour in range(len(means) - cloud.states):
+        means[cloud.states + hour] = total(weight * hour_effect(cloud, hour).mean)
 
 
 @subroutine
@@ -55,5 +58,6 @@ def write_outlook(rates: Floats, slots: Any, cloud: Cloud, settings: Settings, t
     moved = -wobble
     for ahead in range(len(rates)):
         logit = see(cloud.mean, as_scalars(tables.regressors[slots[ahead]]), cloud.states) + moved + wobble
+        logit += hour_effect(cloud, slots[ahead]).mean
         rates[ahead] = min(total(weight * mean_rate(logit, minimum(variance + ahead * growth, 9))), 1.0)
         moved, slope, wobble = moved + slope, slope * settings.damping, wobble * settings.persistence

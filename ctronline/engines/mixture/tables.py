@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ctronline.calendar import Interval
 from ctronline.engines.mixture import design
-from ctronline.engines.mixture.cloud import LOG_WEIGHT, MEAN, cloud_rows
+from ctronline.engines.mixture.cloud import HOUR_AVERAGE, HOUR_ROWS, HOUR_VARIANCES, LOG_WEIGHT, MEAN, cloud_rows
 from ctronline.engines.mixture.design import CALENDAR, ELASTICITY, LEVEL, SLOPE, WOBBLE
 from ctronline.engines.mixture.model import MixtureModel, Particle
 from ctronline.errors import InputError
@@ -42,6 +42,8 @@ class Settings(NamedTuple):
     shock_rate: Lanes
     jump_share: Lanes
     effect_drift: Lanes
+    slope_adaptation: Lanes
+    surprise_wobble: Lanes
 
 
 SHOCK_RATE, SHOCK_VARIANCE = (Settings._fields.index(name) for name in ("shock_rate", "shock_variance"))
@@ -51,13 +53,27 @@ SHOCK_RATE, SHOCK_VARIANCE = (Settings._fields.index(name) for name in ("shock_r
 def load_settings(tables: Tables) -> Settings:
     row = as_rows(tables.settings)
     return Settings(
-        row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8], row[9], row[10], row[11], row[12]
+        row[0],
+        row[1],
+        row[2],
+        row[3],
+        row[4],
+        row[5],
+        row[6],
+        row[7],
+        row[8],
+        row[9],
+        row[10],
+        row[11],
+        row[12],
+        row[13],
+        row[14],
     )
 
 
 def lay_out(model: MixtureModel) -> Tables:
     given = {name: np.array([getattr(each, name) for each in model.particles]) for name in Particle.__struct_fields__}
-    squared = ("noise", "level_noise", "slope_noise", "surprise_noise", "surprise_drift")
+    squared = ("noise", "level_noise", "slope_noise", "surprise_noise", "surprise_drift", "surprise_wobble")
     derived = given | {name: given[name] ** 2 for name in squared}
     derived["wobble_noise"] = given["wobble"] ** 2 * (1 - given["persistence"] ** 2)
     derived["shock_variance"] = given["shock_size"] ** 2
@@ -84,9 +100,11 @@ def _prior_cloud(model: MixtureModel, given: dict[str, NDArray[np.float64]]) -> 
     if model.interval is Interval.HOUR:
         deviation[design.HOUR_EFFECTS] = np.outer(design.hour_prior_shape(), given["hour_prior"])
 
-    cloud = aligned_zeros(cloud_rows(states, int(design.volume_slots(model.interval).max()) + 1), WIDTH)
+    cloud = aligned_zeros(cloud_rows(states, model.interval.per_day), WIDTH)
     cloud[LOG_WEIGHT] = np.log(given["weight"] / given["weight"].max())
     cloud[MEAN : MEAN + states] = mean
     row, column = np.tril_indices(states)
     cloud[MEAN + states + np.flatnonzero(row == column)] = deviation**2
+    if model.interval is Interval.HOUR:
+        cloud[-HOUR_ROWS:][HOUR_VARIANCES:HOUR_AVERAGE] = given["hour_residual"] ** 2
     return cloud

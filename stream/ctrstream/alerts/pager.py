@@ -23,6 +23,9 @@ _STORM_ADS, _STORM_SHARE = 10, 0.25
 _MOST_ALERTS = 1000
 _FLEET = Subject("", "drop")  # Stands for the fleet's alert, since no ad has this id.
 
+# An alert's name, the words of its summary, and its severity unless the ad has such a label.
+_WORDS = {"drop": ("CtrDrop", "down", "clicks lost", "warning"), "spike": ("CtrSpike", "up", "extra clicks", "info")}
+
 Alert = dict[str, Any]
 
 
@@ -58,14 +61,20 @@ class Pager:
 
     def _alerts_for(self, fresh: set[Subject], now: float) -> dict[Subject, Alert]:
         active = self._view.census().active
-        storm = len(fresh) >= max(_STORM_ADS, _STORM_SHARE * active)
-        reports = self._view.incidents_of(list(fresh & self._firing.keys() if storm else fresh))
-        worst = sorted(reports, key=lambda report: (Subject.of(report) not in self._firing, -report.clicks_lost))[
-            :_MOST_ALERTS
-        ]
+        drops = {subject for subject in fresh if subject.signal == "drop"}
+        storm = len(drops) >= max(_STORM_ADS, _STORM_SHARE * active)
+        reports = self._view.incidents_of(list(fresh - (drops - self._firing.keys()) if storm else fresh))
+        worst = sorted(
+            reports,
+            key=lambda report: (
+                report.signal != "drop",
+                Subject.of(report) not in self._firing,
+                -abs(report.clicks_lost),
+            ),
+        )[:_MOST_ALERTS]
         alerts = {Subject.of(report): self._ad_alert(report, now) for report in worst}
         if storm:
-            summary = f"CTR fell on {len(fresh):,} of {active:,} active ads. Check the click tracker."
+            summary = f"CTR fell on {len(drops):,} of {active:,} active ads. Check the click tracker."
             started = self._firing.get(_FLEET, {}).get("startsAt", _stamp(now))
             labels = {"alertname": "CtrFleetDrop", "service": self._settings.prefix}
             alerts[_FLEET] = {"labels": labels, "annotations": {"summary": summary}, "startsAt": started}
@@ -73,10 +82,15 @@ class Pager:
 
     def _ad_alert(self, report: IncidentReport, now: float) -> Alert:
         """Labels are an alert's identity, so they leave out everything that corrected data could change."""
-        labels = report.labels | {"alertname": "CtrDrop", "service": self._settings.prefix, "ad_id": report.ad_id}
+        name, direction, clicks, severity = _WORDS[report.signal]
+        labels = (
+            {"severity": severity}
+            | report.labels
+            | {"alertname": name, "service": self._settings.prefix, "ad_id": report.ad_id}
+        )
         summary = (
-            f"CTR is down {report.drop:.0%} since {report.onset}, from {report.ctr_before:.2%} "
-            f"to {report.ctr_now:.2%}. {report.clicks_lost:,} clicks lost."
+            f"CTR is {direction} {abs(report.drop):.0%} since {report.onset}, from {report.ctr_before:.2%} "
+            f"to {report.ctr_now:.2%}. {abs(report.clicks_lost):,} {clicks}."
         )
         opened = datetime.fromisoformat(report.opened).replace(tzinfo=UTC).timestamp()
         annotations = {"summary": summary, "incident_id": report.incident_id, "kind": report.kind}

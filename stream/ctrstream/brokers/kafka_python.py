@@ -29,7 +29,7 @@ _REFUSALS = (
     errors.UnsupportedCodecError,
     errors.UnsupportedSaslMechanismError,
 )
-_JOIN_POLL_MS, _CLOSE_MS = 1000, 5000
+_JOIN_POLL_MS, _CLOSE_MS, _RENEWAL_MS = 1000, 5000, 2000
 _MOST_FAILED_JOINS = 2  # Each lasts a session timeout, and one may pass in waiting for a dead member.
 
 
@@ -76,8 +76,23 @@ class KafkaPythonBroker:
         with _translating_errors(settings):
             self._admin = KafkaAdminClient(**_connection_options(settings))
 
+    @contextmanager
+    def _administering(self) -> Iterator[None]:
+        """The client remembers leaders and coordinators even when they have died, so a failure replaces it."""
+        try:
+            with _translating_errors(self._settings):
+                yield
+        except MissingTopicError:
+            raise
+        except UnavailableError:
+            with suppress(errors.KafkaError):
+                options = _connection_options(self._settings) | {"bootstrap_timeout_ms": _RENEWAL_MS}
+                stale, self._admin = self._admin, KafkaAdminClient(**options)
+                stale.close()
+            raise
+
     def create_topics(self, topics: Collection[str]) -> None:
-        with _translating_errors(self._settings):
+        with self._administering():
             for topic in set(topics) - set(self._admin.list_topics()):
                 with suppress(errors.TopicAlreadyExistsError):  # Another worker was quicker.
                     self._create(topic, *replica_choices(self._settings.replication))
@@ -92,23 +107,23 @@ class KafkaPythonBroker:
             self._create(topic, *fewer)
 
     def describe(self, topic: str) -> Description:
-        with _translating_errors(self._settings):
+        with self._administering():
             description = self._describe_topic(topic)
         topic_id = UUID(str(description.get("topic_id") or UUID(int=0)))
         return Description(topic_id.hex if topic_id.int else "", len(description["partitions"]))
 
     def cluster_id(self) -> str:
-        with _translating_errors(self._settings):
+        with self._administering():
             return str(self._admin.describe_cluster()["cluster_id"])
 
     def topic_settings(self, topic: str) -> Mapping[str, str]:
-        with _translating_errors(self._settings), suppress(errors.AuthorizationError):
+        with self._administering(), suppress(errors.AuthorizationError):
             found = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
             return {name: each["value"] for name, each in found.get("topic", {}).get(topic, {}).items()}
         return {}
 
     def rights(self, kind: Literal["topic", "group"], name: str) -> Collection[str] | None:
-        with _translating_errors(self._settings):
+        with self._administering():
             try:
                 found = self._describe_topic(name) if kind == "topic" else self._admin.describe_groups([name])[name]
             except errors.AuthorizationError:
@@ -127,7 +142,7 @@ class KafkaPythonBroker:
         chosen = [TopicPartition(self._settings.topic("events"), number) for number in partitions]
         if not chosen:
             return {}
-        with _translating_errors(self._settings):
+        with self._administering():
             firsts, ends = (
                 self._admin.list_partition_offsets(dict.fromkeys(chosen, spec))
                 for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)

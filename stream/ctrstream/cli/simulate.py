@@ -3,6 +3,7 @@
 import time
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,6 +19,13 @@ from ctrstream.settings import Settings
 @click.option("--days", type=click.IntRange(1), help="[default: 120 for days, 14 for hours]")
 @click.option("--start", type=click.DateTime(["%Y-%m-%d"]), help="First day. By default the last is yesterday.")
 @click.option("--drops", type=click.FloatRange(0, 1), default=0.1, show_default=True, help="Share of ads with a drop.")
+@click.option(
+    "--case",
+    "cases",
+    type=click.Choice(["sharp_hours", "sources", "schedules", "promotions", "fraud", "outages"]),
+    multiple=True,
+    help="Plant this in a fifth of the ads. May be repeated.",
+)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @with_settings("calendar", "names", "kafka")
 def simulate(
@@ -28,6 +36,7 @@ def simulate(
     days: int | None,
     start: datetime | None,
     drops: float,
+    cases: tuple[str, ...],
     seed: int,
     settings: Settings,
 ) -> None:
@@ -43,16 +52,17 @@ def simulate(
 
     calendar, days = make_calendar(settings), days or (120 if settings.interval == "day" else 14)
     first = (start or datetime.now(calendar.zone) - timedelta(min(days, 100_000))).date()
+    shares: dict[str, Any] = dict.fromkeys(cases, 0.2)
     with display.progress("Simulating"):
         frame = ctronline.simulate(
-            ctronline.Fleet(ads, days, settings.interval, first, calendar, drops=drops, seed=seed)
+            ctronline.Fleet(ads, days, settings.interval, first, calendar, drops=drops, seed=seed, **shares)
         )
     made = f"{display.counted(frame.height, 'event')} of {display.counted(frame['ad_id'].n_unique(), 'ad')}"
     if out:
         write_table(out, frame)
         display.say(f"Wrote {made} to {out}.")
     if publish:
-        source = f"simulated {ads} {days} {first} {drops} {seed}"
+        source = f"simulated {ads} {days} {first} {drops} {seed}" + " ".join(("", *sorted(set(cases))))
         with publisher(settings, source) as topic, display.progress("Publishing", frame.height) as advance:
             for batch in replay(frame, []):
                 topic.send(batch)

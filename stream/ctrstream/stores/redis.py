@@ -120,13 +120,13 @@ class RedisStore(Generic[AnyBatch]):
         )
 
     def _write_activity(self, writes: dict[int, Write], batch: AnyBatch, update: Update) -> None:
-        """An ad's score is when it last changed, or once it is silent, minus when that was noticed."""
-        score = f"{-time.time() if batch.silent else time.time():.3f}".encode()
+        """An ad's score is when it last changed plus its usual pause, or once silent, minus when that was noticed."""
+        scores = np.full(len(self._ad_ids), -time.time()) if batch.silent else time.time() + update.pause_seconds
         members = {group: write.commands["ZADD", self.keys.of_group(group, "ads")] for group, write in writes.items()}
         for ad in range(len(self._ad_ids)) if batch.silent else update.stored:
             if batch.silent and self.groups[ad] in writes:
                 writes[self.groups[ad]].checks[self._window_keys[ad]] = self._tokens[ad]
-            members.get(self.groups[ad], []).extend((score, self._ad_ids[ad].encode()))
+            members.get(self.groups[ad], []).extend((f"{scores[ad]:.3f}", self._ad_ids[ad].encode()))
         for group, write in writes.items():
             if not members[group]:
                 del write.commands["ZADD", self.keys.of_group(group, "ads")]

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ctronline.surface import (
     Estimated,
@@ -12,6 +13,7 @@ from ctronline.surface import (
     SignalName,
     Status,
     StoredState,
+    silence_after,
 )
 from ctrstream.wire.encoding import json_messages
 from ctrstream.wire.outlook import NO_CLOCK_CHANGE, OUTLOOK_HEADER
@@ -37,7 +39,7 @@ class Subject(NamedTuple):
 
 class OpenIncident(NamedTuple):
     report: IncidentReport
-    until: int  # When the newest bucket that it describes ends, in epoch seconds.
+    until: int  # When the newest bucket that it describes ends, plus the ad's usual pause, in epoch seconds.
 
 
 class Update(Estimated):
@@ -63,9 +65,21 @@ class Update(Estimated):
             for incident in extras.incidents:
                 if incident.status == Status.OPEN and ad in self.stored:
                     calendar, report = self.estimator.calendar_of(self.states, ad), self.report(ad, incident)
-                    until = int(calendar.start(self.estimator.interval, incident.bucket + 1).timestamp())
+                    resumes = incident.bucket + 1 + int(self.states.windows["usual_pause"][ad])
+                    until = int(calendar.start(self.estimator.interval, resumes).timestamp())
                     found.setdefault(ad, {})[Subject.of(report)] = OpenIncident(report, until)
         return found
+
+    @cached_property
+    def pause_seconds(self) -> NDArray[np.float64]:
+        """How much longer than other ads each may send nothing before it is silent."""
+        interval, (pauses, places) = (
+            self.estimator.interval,
+            np.unique(self.states.windows["usual_pause"], return_inverse=True),
+        )
+        return np.array(
+            [(silence_after(interval, each) - silence_after(interval)).total_seconds() for each in pauses.tolist()]
+        )[places]
 
     def nothing_open(self, ad: int) -> dict[Subject, OpenIncident | None]:
         return dict.fromkeys(subjects_of([self.ad_ids[ad]]))

@@ -87,7 +87,7 @@ def test_a_slow_decline_is_caught(interval):
 
 @pytest.mark.parametrize("odd", [[0.4], [5], [3, 3], [np.nan] * 20], ids=["dip", "spike", "long spike", "pause"])
 def test_what_is_no_drop(odd):
-    assert incidents(series([1] * 40 + odd + [1] * 20)).is_empty()
+    assert incidents(series([1] * 40 + odd + [1] * 20))["signal"].to_list() == ["spike"] * (odd == [3, 3])
 
 
 def test_settings_say_what_is_worth_an_alert():

@@ -1,6 +1,6 @@
 """The mixture filter as docs/model.md states it, in plain float64 NumPy.
 
-It shares no arithmetic with the kernel: dense matrices, one transition a bucket, three separate branches, modes by
+It shares no arithmetic with the kernel: dense matrices, one transition a bucket, four separate branches, modes by
 bisection, and smoothing by appending past logits to the state.
 """
 
@@ -37,14 +37,24 @@ def merge(weights, means, covariances):
     return mean, (weights[..., None, None] * (covariances + offsets[..., :, None] * offsets[..., None, :])).sum(axis=0)
 
 
-def branch_update(n, y, mean, covariance, seen, offset, branches):
-    """`branches` are (probability, added covariance of the state, variance of the bucket's own noise)."""
-    evidence, means, covariances, scores = [], [], [], []
+def branch_update(n, y, mean, covariance, seen, offset, branches, fault_rate=1e-300):
+    """`branches` are (probability, added covariance of the state, variance of the bucket's own noise).
+
+    A fault is one more, in which the state stays and the logit is uniform over 10 units.
+    """
+    rate = (y + 0.5) / (n + 1)
+    flat = y * np.log(rate) + (n - y) * np.log1p(-rate) + np.log(2 * np.pi / ((n + 1) * rate * (1 - rate))) / 2
+    evidence, means, covariances, scores = (
+        [np.full(len(mean), flat + np.log(fault_rate / 10))],
+        [mean],
+        [covariance],
+        [],
+    )
     for probability, added, noise in branches:
         link = (covariance + added) @ seen
         centre, spread = mean @ seen + offset, link @ seen + noise
         after, variance, log_evidence = laplace(n, y, centre, spread)
-        evidence.append(log_evidence + np.log(probability))
+        evidence.append(log_evidence + np.log(probability * (1 - fault_rate)))
         means.append(mean + link * ((after - centre) / spread)[:, None])
         shrink = (spread - variance) / spread**2
         covariances.append(covariance + added - link[:, :, None] * link[:, None, :] * shrink[:, None, None])
@@ -53,6 +63,7 @@ def branch_update(n, y, mean, covariance, seen, offset, branches):
         *merge(softmax(evidence, axis=0), np.array(means), np.array(covariances)),
         logsumexp(evidence, axis=0),
         scores[0],
+        softmax(evidence, axis=0)[0],
     )
 
 
@@ -79,13 +90,24 @@ class Filter:
         self.s = s = SimpleNamespace(**{name: np.array([each[name] for each in given]) for name in given[0]})
         self.per_day, self.regressors = model.interval.per_day, design.regressors(model.interval)
         self.volume, self.volume_slots = Volume(self.per_day), design.volume_slots(model.interval)
-        self.size, one = self.regressors.shape[1], np.ones(16)
+        self.core, one, residuals = self.regressors.shape[1], np.ones(16), 24 * (self.per_day > 1)
+        self.regressors = np.hstack([self.regressors, np.tile(np.eye(24), (7, 1))]) if residuals else self.regressors
+        self.size, self.fault = self.regressors.shape[1], 0
         slope = np.minimum(s.slope_noise / np.sqrt(1 - s.damping**2), 0.01 / self.per_day)
         hours = [s.hour_prior / k for k in (1, 1, 2, 2, 3, 3, 4, 4, 1, 1)] if self.per_day > 1 else []
         deviations = [model.level_deviation * one, slope, s.wobble, s.elasticity_prior, s.weekend_prior]
-        self.prior_variance = np.array(deviations + [s.weekday_prior] * 5 + hours).T ** 2
+        self.prior_variance = (
+            np.array(deviations + [s.weekday_prior] * 5 + hours + [s.hour_residual] * residuals).T ** 2
+        )
         self.mean = np.array(
-            [model.level * one, 0 * one, 0 * one, -s.elasticity_prior / 2, *np.outer(model.calendar, one)]
+            [
+                model.level * one,
+                0 * one,
+                0 * one,
+                -s.elasticity_prior / 2,
+                *np.outer(model.calendar, one),
+                *np.zeros((residuals, 16)),
+            ]
         ).T
         self.covariance = self.prior_variance[:, :, None] * np.eye(self.size)
         self.log_weight = self.log_prior = np.log(s.weight)
@@ -97,7 +119,7 @@ class Filter:
 
     def predicted(self, bucket, carried=0.0):
         if self.bucket is None:
-            return self.mean, self.covariance
+            return self.mean, self.covariance.copy()
         s, gap, scale, width = self.s, bucket - self.bucket, np.exp(self.log_scale), self.mean.shape[1]
         step, carry = np.tile(np.eye(width), (16, 1, 1)), np.eye(width)
         step[:, LEVEL, SLOPE], step[:, SLOPE, SLOPE], step[:, WOBBLE, WOBBLE] = 1, s.damping, s.persistence
@@ -106,17 +128,21 @@ class Filter:
         for _ in range(gap):
             transition, noise = step @ transition, step @ noise @ step.mT
             noise[:, LEVEL, LEVEL] += scale * s.level_noise**2
-            noise[:, SLOPE, SLOPE] += s.slope_noise**2
+            noise[:, SLOPE, SLOPE] += s.slope_noise**2 * scale**s.slope_adaptation
             noise[:, WOBBLE, WOBBLE] += scale * s.wobble**2 * (1 - s.persistence**2)
         noise[:, LEVEL, LEVEL] += (carried * s.surprise_drift) ** 2 + (
             gap - 1
         ) * s.shock_rate * s.jump_share * s.shock_size**2
         covariance = transition @ self.covariance @ transition.mT
         noise[:, :2, :2] *= np.clip((4 - covariance[:, 0, 0]) / np.maximum(noise[:, 0, 0], 1e-6), 0, 1)[:, None, None]
-        for effect in range(ELASTICITY, self.size):
+        for effect in range(ELASTICITY, self.core):
             lost = np.maximum(self.prior_variance[:, effect] - covariance[:, effect, effect], 0)
             noise[:, effect, effect] = np.minimum(gap * s.effect_drift, 1) * lost
-        return np.einsum("pij,pj->pi", transition, self.mean), covariance + noise
+        covariance += noise
+        shrink = np.sqrt(np.minimum(6 / covariance[:, LEVEL, LEVEL], 1))[:, None]
+        covariance[:, LEVEL, : self.size] *= shrink
+        covariance[:, : self.size, LEVEL] *= shrink
+        return np.einsum("pij,pj->pi", transition, self.mean), covariance
 
     def seen(self, slot, surprise=0.0):
         seen = np.zeros(self.mean.shape[1])
@@ -130,11 +156,12 @@ class Filter:
             weight=self.weight, mean=mean @ seen, variance=covariance @ seen @ seen + noise, noise=noise
         )
 
-    def step(self, bucket, slot, n, y):
+    def step(self, bucket, slot, n, y, remember=False):
         """Returns the forecast that was made for the bucket."""
         s, forgetting = self.s, 0.02 / self.per_day
         mean, covariance = self.predicted(bucket, self.carried)
         surprise = self.volume.surprise(n, self.volume_slots[slot])
+        covariance[:, WOBBLE, WOBBLE] += (surprise * s.surprise_wobble) ** 2
         expected = self.forecast(mean, covariance, slot, surprise)
         expected.state, expected.covariance, expected.surprise, expected.carried = (
             mean,
@@ -143,7 +170,40 @@ class Filter:
             self.carried,
         )
         expected.scale = np.exp(self.log_scale)
-        jump = np.zeros_like(covariance)
+        update = self.explained(n, min(y, n), mean, covariance, slot, expected)
+        distance, before = logit((min(y, n) + 0.5) / (n + 1)) - self.weight @ expected.mean, self.fault
+        self.fault = np.sign(distance) * (self.weight @ update[-1] >= 0.5)
+        if self.fault and self.fault == before:
+            covariance, self.fault = covariance.copy(), 0
+            covariance[:, LEVEL, LEVEL] += min(distance**2, 25)
+            update = self.explained(n, min(y, n), mean, covariance, slot, expected)
+        self.mean, self.covariance, evidence, score, faulty = update
+        self.log_scale = np.clip(
+            (1 - forgetting) * (self.log_scale + s.adaptation * (1 - faulty) * np.minimum(score, 4)), -3, 3
+        )
+        log_weight = (1 - forgetting) * self.log_weight + forgetting * self.log_prior + evidence
+        self.log_weight = np.maximum(log_weight - log_weight.max(), -12)
+        self.bucket, self.carried = bucket, 0.6 * surprise
+        if remember:
+            self.remember(slot)
+        if self.size > self.core:
+            self.separate_hour(self.core + slot % 24, remember)
+        return expected
+
+    def separate_hour(self, hour, remembered):
+        """Its residual regains variance and loses its covariances, and the residuals' average goes to the level."""
+        variance = self.covariance[:, hour, hour].copy()
+        regained = np.minimum(24 * self.s.effect_drift, 1) * np.maximum(self.prior_variance[:, hour] - variance, 0)
+        self.covariance[:, hour, :] = self.covariance[:, :, hour] = 0
+        self.covariance[:, hour, hour] = variance + regained
+        if remembered:
+            self.covariance[:, -1, -1] += regained
+        average = self.mean[:, self.core : self.size].mean(axis=1)
+        self.mean[:, self.core : self.size] -= average[:, None]
+        self.mean[:, LEVEL] += average
+
+    def explained(self, n, y, mean, covariance, slot, expected):
+        s, jump = self.s, np.zeros_like(covariance)
         jump[:, LEVEL, LEVEL] = s.shock_size**2
         lasting = np.maximum(s.jump_share * np.clip(4 - covariance[:, LEVEL, LEVEL], 0, 1), 1e-30)
         branches = [
@@ -151,14 +211,7 @@ class Filter:
             (s.shock_rate * (1 - lasting), 0, expected.noise + s.shock_size**2),
             (s.shock_rate * lasting, jump, expected.noise),
         ]
-        self.mean, self.covariance, evidence, score = branch_update(
-            n, min(y, n), mean, covariance, self.seen(slot, surprise), 0, branches
-        )
-        self.log_scale = np.clip((1 - forgetting) * (self.log_scale + s.adaptation * np.minimum(score, 4)), -3, 3)
-        log_weight = (1 - forgetting) * self.log_weight + forgetting * self.log_prior + evidence
-        self.log_weight = np.maximum(log_weight - log_weight.max(), -12)
-        self.bucket, self.carried = bucket, 0.6 * surprise
-        return expected
+        return branch_update(n, y, mean, covariance, self.seen(slot, expected.surprise), 0, branches, 0.001)
 
     def remember(self, slot):
         """Append this bucket's underlying logit to the state."""
@@ -198,14 +251,14 @@ def summarise(forecast, settings, impressions=0):
 
 
 class Watch:
-    """The drop probability for daily buckets, where no onset is ever crowded out."""
+    """The drop probability. With `most`, a new onset takes the place of the least likely one."""
 
     FALLS, DEVIATIONS, RATES = np.array([[0, -0.45, -1, -3], [0, 0.12, 0.35, 2], [1, 0.004, 0.002, 0.0005]])
 
-    def __init__(self):
-        self.onsets = []
+    def __init__(self, per_day, most=4):
+        self.onsets, self.per_day, self.most = [], per_day, most
 
-    def step(self, bucket, gap, n, y, expected, s):
+    def step(self, gap, n, y, expected, s):
         weight, state, covariance = expected.weight, expected.state, expected.covariance
         lasting = state[:, LEVEL] + state[:, WOBBLE]
         spread = covariance[:, LEVEL, LEVEL] + 2 * covariance[:, LEVEL, WOBBLE] + covariance[:, WOBBLE, WOBBLE]
@@ -213,22 +266,28 @@ class Watch:
         offset = weight @ (expected.mean - lasting) - max(elasticity * min(expected.surprise, 0), 0)
         doubt = weight @ np.maximum(expected.variance - spread - noise, 0)
 
-        self.onsets = [onset for onset in self.onsets if bucket - onset.bucket < 3]
+        days = min(gap / self.per_day, 1)
+        for onset in self.onsets:
+            onset.age += days
+        self.onsets = [onset for onset in self.onsets if onset.age < 2.99]
+        if len(self.onsets) == self.most:
+            self.onsets.pop(int(np.argmin([onset.log_odds[1:].max() for onset in self.onsets])))
         for onset in self.onsets:
             onset.mean, onset.variance = onset.mean + elasticity * expected.carried, onset.variance + gap * onset.drift
         self.onsets.append(
             SimpleNamespace(
-                bucket=bucket,
+                age=0,
                 mean=weight @ lasting + self.FALLS,
                 variance=weight @ (spread + (lasting - weight @ lasting) ** 2) + self.DEVIATIONS**2,
-                log_odds=np.log(self.RATES * [1, *[min(gap, 3)] * 3]),
+                log_odds=np.log(self.RATES * [1, *[days] * 3]),
                 noise=weight @ noise,
-                drift=weight @ (expected.scale * (s.level_noise**2 + s.wobble**2 * (1 - s.persistence**2))) + 0.0005,
+                drift=weight @ (expected.scale * (s.level_noise**2 + s.wobble**2 * (1 - s.persistence**2)))
+                + 0.0005 / self.per_day,
             )
         )
         for onset in self.onsets:
             branches = [(0.98, 0, onset.noise + doubt), (0.02, 0, 4 * (onset.noise + doubt) + 0.3)]
-            mean, variance, evidence, _ = branch_update(
+            mean, variance, evidence, *_ = branch_update(
                 n, y, onset.mean[:, None], onset.variance[:, None, None], np.ones(1), offset, branches
             )
             onset.mean, onset.variance, log_odds = mean[:, 0], variance[:, 0, 0], onset.log_odds + evidence

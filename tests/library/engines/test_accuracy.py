@@ -54,7 +54,7 @@ def test_short_series_with_a_fast_trend_come_close_to_the_filter_that_knows_the_
     rows = with_truth(events.with_columns(oracle=expit(oracle))).filter(pl.col("day") >= 7, pl.col("clicks") > 20)
     assert error(rows, "ctr") < 1.3 * error(rows, "oracle")
     assert error(rows, "smoothed_ctr") < 0.9 * error(rows, "ctr")
-    assert (0.88 if log_delta == -5 else 0.8) < held(rows, "ctr") < 0.99  # docs/accuracy.md has this shortfall.
+    assert 0.9 < held(rows, "ctr") < 0.99
 
 
 def hourly(start, days, ads=30):

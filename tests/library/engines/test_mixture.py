@@ -1,5 +1,6 @@
 """The vectorised float32 kernel against plain float64 NumPy, and at the edges of its range."""
 
+import copy
 from collections import deque
 from datetime import date
 
@@ -12,7 +13,7 @@ from ctronline import Calendar, Fleet, Interval, estimate, simulate
 from ctronline.engines.estimate import RATES
 from ctronline.engines.mixture.model import default_model
 from ctronline.engines.mixture.tables import lay_out
-from ctronline.engines.mixture.walk import scratch_rows
+from ctronline.engines.mixture.walk import make_scratch
 from tests.library.engines import reference
 
 Z = 1.959964
@@ -32,31 +33,47 @@ def buckets_and_slots(rows, interval):
     return buckets, BERLIN.slots(interval, buckets), BERLIN.slots(interval, buckets + 1)
 
 
-def assert_band(row, name, moments, limits):
-    mean, deviation = moments[0], np.sqrt(moments[1])
-    found = logit(np.array([row[name], row[f"{limits}_low"], row[f"{limits}_high"]]))
-    assert found == pytest.approx(mean + Z * deviation * np.array([0, -1, 1]), abs=0.02 * deviation + 1e-4)
+def twin_of(plain, bucket, slot, row):
+    """After a bucket that was as expected."""
+    twin = copy.deepcopy(plain)
+    twin.step(bucket, slot, row["impressions"], round(row["impressions"] * row["expected_ctr"]), remember=True)
+    return twin
+
+
+def assert_band(row, name, moments, limits, twins=None):
+    """Each value is the filter's own, or the twin's with its leeway."""
+    found = np.array([row[name], row[f"{limits}_low"], row[f"{limits}_high"]])
+    own, bound = (
+        expit(mean + Z * np.sqrt(variance) * np.array([0, -1, 1])) for mean, variance in (moments, twins or moments)
+    )
+    bound = bound * 1.05 ** np.sign(row["expected_ctr"] - row["clicks"] / row["impressions"])
+    is_bound = (np.abs(np.log(found / bound)) < 0.002 + 0.02 * np.sqrt(moments[1])) & bool(twins)
+    assert logit(np.where(is_bound, own, found)) == pytest.approx(logit(own), abs=0.02 * np.sqrt(moments[1]) + 1e-4)
+
+
+def assert_smoothed(row, moments):
+    if (row["smoothed_ctr"], row["smoothed_high"]) != (row["ctr"], row["ctr_high"]):  # Or no later bucket is known.
+        assert_band(row, "smoothed_ctr", moments, "smoothed")
 
 
 @pytest.mark.parametrize("interval", Interval)
 @pytest.mark.parametrize(("volume", "seed"), [(2, 1), (300, 2), (1e5, 3), (1e9, 4)])
 def test_filtered_and_smoothed_values_match_the_reference(interval, volume, seed):
     rows, lag = estimate(one_ad(interval, volume, seed), interval, lag=5, calendar=BERLIN), 5
-    plain, waiting, watch = reference.Filter(default_model(interval)), deque(), reference.Watch()
+    plain, waiting, watch = reference.Filter(default_model(interval)), deque(), reference.Watch(interval.per_day)
     for row, bucket, slot, _ in zip(rows.to_dicts(), *buckets_and_slots(rows, interval), strict=True):
         while waiting and waiting[0][0] + lag < bucket:
-            assert_band(waiting.popleft()[1], "smoothed_ctr", plain.forget_oldest(), "smoothed")
-        before = plain.bucket
-        expected = plain.step(bucket, slot, row["impressions"], row["clicks"])
-        plain.remember(slot)
+            assert_smoothed(waiting.popleft()[1], plain.forget_oldest())
+        before, twin = plain.bucket, twin_of(plain, bucket, slot, row)
+        expected = plain.step(bucket, slot, row["impressions"], row["clicks"], remember=True)
         waiting.append((bucket, row))
-        assert_band(row, "ctr", plain.moments(-1), "ctr")
+        assert_band(row, "ctr", plain.moments(-1), "ctr", twin.moments(-1))
         assert logit(row["trend_ctr"]) == pytest.approx(plain.moments(0)[0], abs=0.005)
-        if before and interval is Interval.DAY:
-            probability = watch.step(bucket, bucket - before, row["impressions"], row["clicks"], expected, plain.s)
+        if before:
+            probability = watch.step(bucket - before, row["impressions"], row["clicks"], expected, plain.s)
             assert row["drop_probability"] == pytest.approx(probability, rel=0.05, abs=1e-4)
     for _, row in waiting:
-        assert_band(row, "smoothed_ctr", plain.forget_oldest(), "smoothed")
+        assert_smoothed(row, plain.forget_oldest())
 
 
 @pytest.mark.parametrize(("volume", "seed"), [(2, 1), (40, 5), (300, 2), (3000, 6), (1e5, 3), (1e9, 4)])
@@ -65,13 +82,19 @@ def test_forecasts_match_quadrature_over_the_references_mixture(volume, seed):
     plain, outside = reference.Filter(default_model(Interval.DAY)), []
     for row, bucket, slot, next_slot in zip(rows.to_dicts(), *buckets_and_slots(rows, Interval.DAY), strict=True):
         n = row["impressions"]
+        twin = twin_of(plain, bucket, slot, row)
         observed = reference.summarise(plain.step(bucket, slot, n, row["clicks"]), plain.s, n)
         following = reference.summarise(plain.forecast(*plain.predicted(bucket + 1), next_slot), plain.s)
         tolerance = (
             0.1 if row["ctr_high"] > 3 * row["ctr_low"] or not outside else 0.01
         )  # Looser while it knows little.
         assert (row["expected_ctr"], row["next_ctr"]) == pytest.approx((observed.mean, following.mean), rel=tolerance)
-        outside.append(following.share_below(row["next_low"]) + 1 - following.share_below(row["next_high"]))
+        above = 1 - following.share_below(row["next_high"])
+        if above > 0.035 and row["clicks"] < n * row["expected_ctr"]:  # It may be the twin's limit.
+            bound = reference.summarise(twin.forecast(*twin.predicted(bucket + 1), next_slot), plain.s)
+            if abs(bound.share_below(row["next_high"] / 1.05) - 0.975) < 0.015:
+                above = 0.05 - following.share_below(row["next_low"])
+        outside.append(following.share_below(row["next_low"]) + above)
         # Counts are whole, so each limit must be the one at which its tail passes 2.5%, or nearly.
         assert observed.share_below(row["expected_low"] - 1 / n) < 0.045
         assert observed.share_below(row["expected_low"]) > 0.008
@@ -144,4 +167,4 @@ def test_a_bucket_that_is_still_filling_barely_moves_the_estimate():
 def test_a_state_of_an_unknown_size_is_refused():
     tables = lay_out(default_model(Interval.DAY))
     with pytest.raises(ValueError, match="No kernel is compiled for a state of 12"):
-        scratch_rows(tables._replace(regressors=np.zeros((7, 12), np.float32)), 3)
+        make_scratch(tables._replace(regressors=np.zeros((7, 12), np.float32)), 3, None)

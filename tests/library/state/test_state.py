@@ -145,4 +145,6 @@ def test_what_format_1_stored_opens_whole(name):
     tracker = Tracker(model.interval, lag=4, model=model, state=(RELEASED / f"{name}-state-1.bin").read_bytes())
     expected = msgspec.json.decode((RELEASED / f"{name}-window-1.json").read_bytes())
     assert [[row.impressions, row.clicks, row.revision] for row in tracker.window()] == [row[:3] for row in expected]
-    assert [row.ctr for row in tracker.window()] == pytest.approx([row[3] for row in expected], rel=0.05)
+    for row, (_, clicks, _, ctr) in zip(tracker.window(), expected, strict=True):
+        assert row.ctr == pytest.approx(ctr, rel=0.05) or not clicks  # The model of a dead tracker has changed.
+    assert tracker.window()[-1].ctr < 0.1 * tracker.window()[0].ctr or name == "bootstrap"

@@ -1,6 +1,7 @@
 """Incidents in a real Alertmanager."""
 
 import json
+import re
 import threading
 import time
 import urllib.request
@@ -47,6 +48,7 @@ def test_an_alert_has_its_labels_outlives_its_worker_and_resolves(deploy, alertm
         "ad_id": 'a "b"',
         "campaign": "spring",
         "service": deployment.settings.prefix,
+        "severity": "warning",
     }
     assert "down 100%" in alert["annotations"]["summary"]
     assert len(deployment.read("alerts")) == 2  # The old one is on the topic, but pages nobody.
@@ -91,3 +93,21 @@ def test_a_redirect_or_a_login_page_is_no_delivery(status):
         with pytest.raises(UnavailableError, match="web page" if status == 200 else "redirects"):
             sending.Alertmanager(f"http://127.0.0.1:{server.server_port}", 5).post([{}])
         server.shutdown()
+
+
+def test_a_spike_is_an_alert_of_lower_severity_and_can_turn_into_a_drop(deploy, alertmanager):
+    deployment = deploy(alertmanager=alertmanager.url, alert_refresh=1)
+    deployment.worker()
+    deployment.send(
+        [
+            message("a", TODAY - timedelta(ago), impressions=50_000, clicks=3000 if ago < 4 else 1000)
+            for ago in range(30, 1, -1)
+        ]
+    )
+    (alert,) = wait_for(lambda: firing(alertmanager), "the alert")
+    assert (alert["labels"]["alertname"], alert["labels"]["severity"]) == ("CtrSpike", "info")
+    assert re.fullmatch(r"CTR is up (19|20)\d% since .*\. [34],\d+ extra clicks\.", alert["annotations"]["summary"])
+    deployment.send([message("a", TODAY - timedelta(1), impressions=50_000, clicks=0)])
+    wait_for(lambda: "CtrDrop" in [each["labels"]["alertname"] for each in firing(alertmanager)], "the drop's alert")
+    deployment.wait_until_read()
+    assert {each["signal"] for each in deployment.read("alerts")} == {"drop", "spike"}

@@ -194,3 +194,18 @@ def test_an_event_from_next_year_moves_no_window_whatever_its_record_says(stamp)
     )
     estimator.advance(estimator.codec.new(["a"]), batch.events)
     assert batch.events["outcome"].tolist() == [Outcome.FUTURE, Outcome.ACCEPTED]
+
+
+def test_a_usual_pause_is_no_silence(deploy):
+    deployment, days = deploy(silence=1), [date(2026, 1, 5) + timedelta(day) for day in range(32)]
+    deployment.worker()
+    ads = {"daily": days, "monday to thursday": [day for day in days if day.weekday() < 4]}
+    deployment.send(
+        [message(ad, day, impressions=50_000, clicks=1000 * (day < days[-1])) for ad in ads for day in ads[ad]]
+    )
+    wait_for(lambda: len(deployment.read("alerts")) >= 3, "one incident to end")
+    time.sleep(1.5)
+    assert {each["ad_id"]: each["status"] for each in deployment.incidents().values()} == {
+        "daily": "silent",
+        "monday to thursday": "open",
+    }

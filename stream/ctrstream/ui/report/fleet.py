@@ -29,7 +29,7 @@ def summarise(history: pl.DataFrame, incidents: Sequence[IncidentReport]) -> pl.
     # A withdrawn incident was a false alarm, and cost nothing.
     stood = incidents_frame(incidents).filter(pl.col("status") != "withdrawn")
     drops = stood.group_by("ad_id").agg(
-        pl.col("clicks_lost").sum(), incidents=pl.len(), open=(pl.col("status") == "open").any()
+        pl.col("clicks_lost").clip(0).sum(), incidents=pl.len(), open=(pl.col("status") == "open").any()
     )
     return (
         figures.with_columns(pl.col("ctr", "change").cast(pl.Float64).round_sig_figs(6), _sparks(history, figures))

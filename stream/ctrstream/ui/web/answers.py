@@ -22,13 +22,13 @@ class Summary(msgspec.Struct):
     ads: int
     active: Annotated[int, Meta(description="Ads that are not silent.")]
     open_incidents: int
-    clicks_lost: Annotated[int, Meta(description="In the open incidents.")]
+    clicks_lost: Annotated[int, Meta(description="In the open drops.")]
 
 
 class Ad(msgspec.Struct):
     ad_id: str
     row: Annotated[Row | None, Meta(description="The newest complete row. Null until there is one.")]
-    incident: Annotated[IncidentReport | None, Meta(description="The open one, if any.")]
+    incident: Annotated[IncidentReport | None, Meta(description="The open one, if any. A drop comes before a spike.")]
 
 
 class Ads(msgspec.Struct):

@@ -41,7 +41,7 @@ class FleetReader:
             ads=census.ads,
             active=census.active,
             open_incidents=len(incidents),
-            clicks_lost=sum(each.clicks_lost for each in incidents.values()),
+            clicks_lost=sum(max(each.clicks_lost, 0) for each in incidents.values()),
         )
 
     def search(self, text: str, offset: int, limit: int) -> AdPage:
@@ -73,7 +73,7 @@ class FleetReader:
         return stored and read_window(self._estimator, ad_id, stored, horizon, self._rows([ad_id])[0])
 
     def incidents(self, status: Literal["open", "ended"], offset: int, limit: int) -> IncidentPage:
-        """Open ones by clicks lost; ended ones newest first."""
+        """Open drops by clicks lost, then spikes by clicks gained; ended ones newest first."""
         incidents = list(self._open().values()) if status == "open" else self._ended()
         return IncidentPage(len(incidents), incidents[offset : offset + limit])
 
@@ -90,7 +90,9 @@ class FleetReader:
         return pl.DataFrame({"ad_id": ids, "lowered": ids.str.to_lowercase()})
 
     def _read_open(self) -> dict[Subject, IncidentReport]:
-        worst_first = sorted(self._view.open_incidents(), key=lambda each: (-each.clicks_lost, each.ad_id))
+        worst_first = sorted(
+            self._view.open_incidents(), key=lambda each: (each.signal, -abs(each.clicks_lost), each.ad_id)
+        )
         return {Subject.of(each): each for each in worst_first}
 
     def _read_ended(self) -> list[IncidentReport]:

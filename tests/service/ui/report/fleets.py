@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from ctronline.calendar import Calendar
 from ctronline.engines.bootstrap.model import BootstrapModel
-from ctronline.simulation import Fleet, simulate
+from ctronline.simulation.fleets import Fleet, simulate
 from ctrstream.cli import main
 
 BERLIN = Calendar("Europe/Berlin", "DE")

@@ -73,7 +73,10 @@ def test_incidents_are_in_their_ads_block(reports, name):
         .equals(library.sort("incident_id"))
     )
     assert {(each["ad_id"], number) for number, each in found} <= set(page.ads.select("ad_id", "block").rows())
-    assert page.ads["clicks_lost"].sum() == library.filter(pl.col("status") != "withdrawn")["clicks_lost"].sum()
+    assert (
+        page.ads["clicks_lost"].sum()
+        == library.filter(pl.col("status") != "withdrawn", signal="drop")["clicks_lost"].sum()
+    )
     assert set(page.ads.filter("open")["ad_id"]) == set(library.filter(status="open")["ad_id"])
 
 

@@ -131,7 +131,9 @@ def test_incidents_can_be_found_and_zoomed_to(reports, visit):
     assert set(listed(page)) == set(incidents.filter(status="open")["ad_id"])
     choose(page, ad_id := listed(page)[0])
     own = incidents.filter(ad_id=ad_id).sort("onset", descending=True)
-    assert page.locator("#incidents tbody td:last-child").all_text_contents() == [f"{n:,}" for n in own["clicks_lost"]]
+    assert page.locator("#incidents tbody td:last-child").all_text_contents() == [
+        f"{n:,} lost" if n > 0 else f"{-n:,} extra" for n in own["clicks_lost"]
+    ]
     before = hover(page, "trend", 0)
     page.locator("#incidents button").first.click()
     assert hover(page, "trend", 0) != before

@@ -17,7 +17,7 @@ function fleetTable(fleet, onChoose) {
     { key: "clicks", name: "Clicks", about: "Clicks in all", cell: (ad) => Format.compact(ad.clicks) },
     { key: "ctr", name: "CTR", about: "Filtered CTR in the ad's last bucket", cell: (ad) => Format.percent(ad.ctr) },
     { key: "change", name: "7 days", about: "Change of the trend over the ad's last 7 days", cell: change },
-    { key: "clicks_lost", name: "Lost clicks", about: "In the ad's incidents", cell: lost },
+    { key: "clicks_lost", name: "Lost clicks", about: "In the ad's drops", cell: lost },
     { key: "last", name: "Last", about: "The ad's last bucket", cell: lastSeen },
   ];
 

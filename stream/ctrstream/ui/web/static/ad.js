@@ -36,9 +36,8 @@ export async function showAd(adId, clock) {
 }
 
 function state(newest, open, clock) {
-  const kind = open?.kind === "gradual" ? "Gradual decline" : "Sudden drop";
   return [
-    open && html("span", { class: "tag open" }, `${kind} since ${clock.short(open.onset)}`),
+    open && html("span", { class: "tag open" }, `${Incidents.title(open)} since ${clock.short(open.onset)}`),
     html("span", { class: "muted" }, clock.long(newest.bucket)),
   ];
 }
@@ -49,7 +48,7 @@ function figures(row, next, open, clock) {
     figure("Observed", percent(row.clicks / row.impressions), `${compact(row.clicks)} of ${compact(row.impressions)}`),
     figure(`Next ${clock.interval}`, percent(next.ctr), range(next.ctr_low, next.ctr_high)),
     open
-      ? figure("Drop", Incidents.fall(open), `${count(open.clicks_lost)} clicks lost`, "bad")
+      ? figure(Incidents.isSpike(open) ? "Spike" : "Drop", Incidents.change(open), `${count(Math.abs(open.clicks_lost))} ${Incidents.clicksWord(open)}`, "bad")
       : figure("Drop probability", share(row.drop_probability), "no open incident"),
   ];
 }

@@ -26,7 +26,7 @@ export function fleetTable(limit, onChange) {
 
 function line({ ad_id: adId, row, incident }, clock) {
   const cell = (text, kind = "") => html("td", { class: kind }, text ?? "–");
-  const tag = incident && html("span", { class: "tag open" }, Incidents.fall(incident));
+  const tag = incident && html("span", { class: "tag open" }, Incidents.change(incident));
   return html(
     "tr",
     { "aria-current": adId === selected() && "true" },

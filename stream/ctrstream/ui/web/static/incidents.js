@@ -6,7 +6,7 @@ import { linkTo, selected } from "./selection.js";
 
 const { html, patch } = Dom;
 const { compact, percent } = Format;
-const { STATUS, fall } = Incidents;
+const { STATUS, change, clicksWord } = Incidents;
 
 /** Returns a function that refreshes the list and gives its incidents. */
 export function incidentList(status, limit, onTurn) {
@@ -24,7 +24,7 @@ function item(incident, clock) {
   const labels = Object.entries(incident.labels).map(([name, value]) => html("span", { class: "tag" }, `${name}: `, verbatim(value)));
   const story = open
     ? `${percent(incident.ctr_before)} → ${percent(incident.ctr_now)} since ${clock.short(incident.onset)}`
-    : `${fall(incident)}, ${clock.short(incident.onset)} to ${clock.short(incident.bucket)}`;
+    : `${change(incident)}, ${clock.short(incident.onset)} to ${clock.short(incident.bucket)}`;
   const link = html(
     "a",
     { href: linkTo(incident.ad_id), "aria-current": incident.ad_id === selected() && "true" },
@@ -32,11 +32,11 @@ function item(incident, clock) {
       "span",
       { class: "name" },
       verbatim(incident.ad_id),
-      html("span", { class: `tag ${incident.status}` }, open ? fall(incident) : STATUS[incident.status]),
+      html("span", { class: `tag ${incident.status}` }, open ? change(incident) : STATUS[incident.status]),
     ),
-    html("b", {}, compact(incident.clicks_lost)),
+    html("b", {}, compact(Math.abs(incident.clicks_lost))),
     html("small", {}, story),
-    html("small", {}, "clicks lost"),
+    html("small", {}, clicksWord(incident)),
     open && labels.length > 0 && html("span", { class: "labels" }, labels),
   );
   return html("li", {}, link);

@@ -41,7 +41,7 @@ async function show(summary) {
     figure("Ads", count(summary.ads)),
     figure("Silent", count(summary.ads - summary.active)),
     figure("Open incidents", count(summary.open_incidents), "", summary.open_incidents ? "bad" : ""),
-    figure("Clicks lost in them", count(summary.clicks_lost)),
+    figure("Clicks lost in drops", count(summary.clicks_lost)),
   ]);
   const clock = clockOf(summary);
   const [open, , ads] = await Promise.all(lists.map((list) => list(clock)));

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ctronline.calendar import REST_DAY, Calendar, Interval
 from ctronline.errors import InputError
 from ctronline.events.timestamps import parse_timestamp
+from ctronline.simulation.cases import Cases
 
 Grid = NDArray[np.float64]  # (buckets, ads), or (ads,) for what stays the same.
 
@@ -36,12 +37,19 @@ class Fleet:
     spikes: bool = True  # One-off buckets far above or below the rest.
     pauses: bool = True  # Late launches, and spells without traffic.
     seed: int = 0
+    sharp_hours: float = 0.0  # The share whose CTR steps or peaks at certain hours.
+    sources: float = 0.0  # The share whose traffic has sources that come for some hours, each with its own CTR.
+    schedules: float = 0.0  # The share that run only on some weekdays, or in office hours.
+    promotions: float = 0.0  # The share whose CTR is 2 to 3 times as high for 3 to 7 days.
+    fraud: float = 0.0  # The share with a bucket of 3 to 50 times the clicks, which may exceed the impressions.
+    outages: float = 0.0  # The share whose tracker counts no clicks for 1 to 3 buckets.
 
 
 def simulate(fleet: Fleet) -> pl.DataFrame:
     """One row for each ad and bucket with impressions, oldest first.
 
-    Beside the event columns, `true_ctr` is the underlying CTR and `dropped` marks the buckets of a planted drop.
+    Beside the event columns, `true_ctr` is the underlying CTR and `dropped` marks the buckets of a planted drop or
+    outage. A fleet with promotions also has `promoted`.
     """
     if not 0 < fleet.ads * fleet.days * Interval(fleet.interval).per_day <= MAX_CELLS or fleet.days < 0:
         raise InputError(f"A simulation needs between 1 and {MAX_CELLS:,} buckets in all. Change ads or days.")
@@ -70,10 +78,19 @@ class _Simulation:
         elasticity = self.restless * self._some(0.8) * self.random.normal(-0.15, 0.2, self.fleet.ads)
         mood = np.exp(self.restless * self._some(0.5) * 0.5 * self._wobble(days=20))
         level = self.random.normal(-4, 1.1, self.fleet.ads) + trend + self._wandering(mood, reach) + elasticity * reach
-        underlying = np.clip(level + self._calendar_effects(), -12, 3)
-        kept = self._drops()
-        noise = elasticity * burst + self._noise(mood, burst)
-        clicks = self.random.binomial(impressions, kept / (1 + np.exp(-underlying - noise)))
+        effects, kept, noise = self._calendar_effects(), self._drops(), elasticity * burst + self._noise(mood, burst)
+        cases = Cases(self.fleet.seed, self.shape, self.day, self.hour, self.per_day)
+        (volume, mixed), promoted = cases.sources(self.fleet.sources), cases.promotions(self.fleet.promotions)
+        underlying = np.clip(
+            level + effects + cases.sharp_hours(self.fleet.sharp_hours) + np.log(promoted * mixed), -12, 3
+        )
+        impressions, kept = (
+            (impressions * volume).astype(np.int64) * cases.schedules(self.fleet.schedules),
+            kept * cases.outages(self.fleet.outages),
+        )
+        clicks = self.random.binomial(impressions, kept / (1 + np.exp(-underlying - noise))) * cases.fraud(
+            self.fleet.fraud
+        )
 
         bucket, ad = np.nonzero(impressions)
         if self.interval is Interval.DAY:
@@ -90,6 +107,7 @@ class _Simulation:
                 "clicks": clicks[bucket, ad],
                 "true_ctr": (kept / (1 + np.exp(-underlying)))[bucket, ad],
                 "dropped": kept[bucket, ad] < 1,
+                **({"promoted": promoted[bucket, ad] > 1} if self.fleet.promotions else {}),
             }
         )
 

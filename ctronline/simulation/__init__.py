@@ -1,0 +1,1 @@
+"""Made-up ads whose truth is known."""
