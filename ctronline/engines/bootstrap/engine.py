@@ -43,7 +43,7 @@ class BootstrapEngine:
         return Components(states[:, 0].astype(np.float64), effects, nothing, nothing)
 
     def from_format_1(self, cloud: Floats) -> bytes:
-        return cloud.tobytes()
+        return self.pack(cloud)
 
     @property
     def cloud_bytes(self) -> int:
