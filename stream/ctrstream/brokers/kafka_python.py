@@ -328,4 +328,7 @@ class _Producer:
                     future.get(self._settings.timeout)
 
     def close(self) -> None:
-        self._client.close(timeout=1)
+        try:
+            self._client.close(timeout=1)
+        except errors.KafkaError:  # It flushes first, and if that fails it leaves its thread running.
+            self._client._sender.force_close()

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 from confluent_kafka.admin import AdminClient, NewPartitions
+from kafka.errors import KafkaTimeoutError
 
 from ctronline.errors import InputError
 from ctrstream import brokers
@@ -131,3 +132,14 @@ def test_a_broker_without_topic_ids_is_refused_with_the_least_version(deploy, mo
         )
         with pytest.raises(InputError, match=r"Kafka 2\.8 or later"):
             prepare_topics(broker, settings)
+
+
+def test_a_kafka_python_producer_closes_although_its_last_flush_fails(deploy, monkeypatch):
+    def fail(timeout):
+        raise KafkaTimeoutError
+
+    with closing(brokers.connect(deploy(kafka_client="kafka-python").settings)) as broker:
+        producer = broker.producer()
+        monkeypatch.setattr(producer._client, "flush", fail)
+        producer.close()
+        wait_for(lambda: not producer._client._sender.is_alive(), "its thread to end", 10)
