@@ -6,13 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, commands, intent, kernels, service, serving
+from benchmarks import accuracy, commands, intent, kernels, reading, service, serving
 from benchmarks.harness import Run
 
 _USUAL = (
     *(kernels.against_pybats, kernels.against_particles, kernels.on_other_cpus),
-    *(commands.start_up, commands.file_to_file, commands.other_commands, commands.python_api),
-    *(service.one_event_a_bucket, service.raw_events, service.resent_hour, service.latency, service.two_workers),
+    *(commands.start_up, commands.file_to_file, commands.other_commands, commands.python_api, reading.platform_files),
+    *(service.one_event_a_bucket, service.harder_fleets, service.raw_events, service.resent_hour),
+    *(service.latency, service.two_workers),
     *(serving.feature_client, serving.publishing, serving.http_api, intent.query_intent),
     *(accuracy.grid_recovery, accuracy.fast_trends, accuracy.fleet_fit, accuracy.alerts),
 )

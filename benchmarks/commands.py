@@ -64,7 +64,9 @@ def python_api(run: Run) -> Iterator[Figure]:
         tracker, length = ctronline.Tracker(interval), 24 if interval == "day" else 1
         times = (f"{START + timedelta(hour // 24)}T{hour % 24:02}:00" for hour in range(0, 10**6, length))
         seconds = quickest(lambda: [tracker.update(next(times), 10_000, 200) for _ in range(500)])  # noqa: B023
-        yield Figure(f"Tracker.update, a full window of {interval}s", seconds / 500 * 1e6, "us")
+        yield speed_up(
+            f"Tracker.update, {interval}s, against PyBATS", seconds / 500, pybats_seconds(run, interval)["update"], 5
+        )
 
 
 def file_scale(run: Run) -> Iterator[Figure]:

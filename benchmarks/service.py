@@ -1,190 +1,135 @@
 """Workers on real Kafka and Redis, beside Quix Streams."""
 
-import os
-import signal
+import json
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple
+from itertools import chain, count, islice
+from operator import itemgetter
+from typing import Any
 
 import confluent_kafka
 import numpy as np
 import polars as pl
-from redis import Redis as Client
 
-from benchmarks.data import fleets
-from benchmarks.harness import Figure, Run, run_peer, speed_up
-from ctrstream.files.writing import table_writer
-from ctrstream.wire.encoding import json_messages
-from devtools.servers import Kafka, Redis
-from tests.deployment import CLIENTS, Deployment, WorkerProcess, wait_for
-
-_DEFAULTS = {"partitions": 12, "redis_groups": 32, "session_timeout": 10, "timeout": 60}
-
-Messages = list[tuple[bytes, bytes]]
-
-
-class Cost(NamedTuple):
-    """Seconds for each event."""
-
-    worker: float
-    redis: float
-    wall: float
-    stages: str
-
-    @property
-    def cpu(self) -> float:
-        return self.worker + self.redis
-
-
-class Bench:
-    def __init__(self, run: Run, kafka: Kafka, redis: Redis) -> None:
-        self.run, self.kafka, self.redis, self.raw = run, kafka, redis, Client(port=redis.port)
-
-    @contextmanager
-    def deploy(self, **settings: Any) -> Iterator[Any]:
-        self.raw.flushall()
-        addresses = {"kafka": self.kafka.address, "redis": self.redis.url}
-        with closing(Deployment(self.run.folder, **addresses | _DEFAULTS | settings)) as deployment:
-            yield deployment
-
-    def fill(self, deployment: Any, ads: int, rounds: int) -> list[Messages]:
-        """Give every ad a full window and a cloud. Returns the events of the next buckets."""
-        interval, history, later = deployment.settings.interval, self.run.folder / "history.parquet", []
-        with table_writer(history) as write:
-            for part in fleets(self.run, ads, 31 + rounds if interval == "day" else 4, interval):
-                is_later = pl.col("timestamp").rank("dense", descending=True) <= rounds
-                write(part.filter(~is_later))
-                later.append(part.filter(is_later))
-        deployment.command("backfill", history)
-        return [keyed(bucket) for bucket in pl.concat(later).sort("timestamp").partition_by("timestamp")]
-
-    def cost(
-        self, deployment: Any, messages: Messages, workers: int = 1, outcome: str = "accepted", **settings: Any
-    ) -> tuple[Cost, float]:
-        """Of catching up with a backlog, and a worker's peak megabytes."""
-        processes = [deployment.worker(**settings).wait_until_reading() for _ in range(workers)]
-        wait_for(
-            lambda: all(0 < each.get("/metrics")[1].count("consumer_lag{") <= 12 // workers for each in processes),
-            "owners",
-        )
-        for each in processes:
-            each.process.send_signal(signal.SIGSTOP)  # So that sending does not compete for the cores.
-        deployment.send(messages)
-        before, started = self._cpu(processes), time.perf_counter()
-        for each in processes:
-            each.process.send_signal(signal.SIGCONT)
-        while sum(each.metric("events_total", outcome=outcome) for each in processes) < len(messages):
-            time.sleep(0.25)
-        wall, used = time.perf_counter() - started, (self._cpu(processes) - before) / len(messages)
-        stages = {
-            name: processes[0].metric("stage_seconds_sum", stage=name)
-            for name in ("decode", "load", "advance", "emit", "save")
-        }
-        peak = int(Path(f"/proc/{processes[0].process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-        for each in processes:
-            each.stop()
-        summary = " ".join(f"{name} {seconds / len(messages) * 1e6:.3g}" for name, seconds in stages.items())
-        return Cost(used[0], used[1], wall / len(messages), summary), peak
-
-    def quix(self, deployment: Any, work: str, warm_up: int, messages: int) -> float:
-        where = {
-            "kafka": self.kafka.address,
-            "topic": deployment.settings.topic("events"),
-            "folder": self.run.folder / "quix",
-        }
-        return float(
-            run_peer(
-                "quix_app",
-                work=work,
-                interval=deployment.settings.interval,
-                warm_up=warm_up,
-                messages=messages,
-                **where,
-            )["cpu"]
-        )
-
-    def _cpu(self, workers: list[WorkerProcess]) -> Any:
-        ticks = sum(
-            int(n) for each in workers for n in Path(f"/proc/{each.process.pid}/stat").read_text().split()[13:15]
-        )
-        info: Any = self.raw.info("cpu")
-        return np.array([ticks / os.sysconf("SC_CLK_TCK"), info["used_cpu_sys"] + info["used_cpu_user"]])
-
-
-def keyed(frame: pl.DataFrame) -> Messages:
-    return list(zip(frame["ad_id"].cast(pl.Binary).to_list(), json_messages(frame), strict=True))
-
-
-@contextmanager
-def servers(run: Run) -> Iterator[Bench]:
-    with Kafka(run.folder / "kafka") as kafka, Redis(run.folder / "redis") as redis:
-        yield Bench(run, kafka, redis)
+from benchmarks.harness import Figure, Run, speed_up
+from benchmarks.workers import Cost, Messages, keyed, servers
+from ctronline.events.timestamps import parse_timestamp
+from ctronline.state.heads import Heads
+from tests.deployment import CLIENTS
 
 
 def _described(figure: Figure, cost: Cost) -> Figure:
-    return figure._replace(detail=f"{figure.detail} (Redis {cost.redis * 1e6:.3g}; wall us: {cost.stages})")
+    detail = f"(Redis {cost.redis * 1e6:.3g}; wall us: {cost.stages}; peak {cost.peak:.0f} MB)"
+    return figure._replace(detail=f"{figure.detail} {detail}".strip())
+
+
+def _in_microseconds(name: str, cost: Cost) -> Figure:
+    return _described(Figure(name, cost.cpu * 1e6, "us"), cost)
 
 
 def one_event_a_bucket(run: Run) -> Iterator[Figure]:
+    """The steady state is a whole storing period, in which each ad settles its rows and stores its cloud."""
     with servers(run) as bench:
-        for interval, ads, targets, limit in (
-            ("day", 100_000, (1.5, 3.5), 8000),
-            ("hour", 30_000, (None, None), 20_000),
-        ):
+        for interval, ads, period, limit in (("day", 60_000, 4, 5000), ("hour", 20_000, 24, 12_000)):
             with bench.deploy(interval=interval) as deployment:
-                rounds = bench.fill(deployment, ads, rounds=2)
-                costs = [
-                    bench.cost(deployment, each, kafka_client=client)[0]
-                    for each, client in zip(rounds, CLIENTS, strict=True)
-                ]
+                rounds, costs = iter(bench.fill(deployment, ads, rounds=2 * (period + 1))), []
+                for client in CLIENTS:
+                    (worker,) = workers = bench.start(deployment, kafka_client=client)
+                    cold = bench.cost(deployment, workers, next(rounds))
+                    yield _in_microseconds(f"A cold worker, {interval}s, {client}", cold)
+                    costs.append(bench.cost(deployment, workers, *islice(rounds, period)))
+                    worker.stop()
                 memory: Any = bench.raw.info("memory")
                 yield Figure(
                     f"Redis memory for an ad, {interval}s", memory["used_memory_dataset"] / ads, "bytes", at_most=limit
                 )
-                theirs = bench.quix(deployment, "pybats", len(rounds[0]), sum(map(len, rounds)))
-                for client, cost, target in zip(CLIENTS, costs, targets, strict=True):
+                theirs = bench.quix(deployment, "pybats", ads * (period + 1) // 2, ads * (period + 1) // 2 + 60_000)
+                for client, cost, target in zip(CLIENTS, costs, (2, 4), strict=True):
                     name = f"Worker, {interval}s, {client}, against Quix with PyBATS"
                     yield _described(speed_up(name, cost.cpu, theirs, target), cost)
 
 
+def harder_fleets(run: Run) -> Iterator[Figure]:
+    """Cases in which heads help less, with confluent-kafka."""
+    random = np.random.default_rng(run.seed)
+    with servers(run) as bench:
+        for interval, ads, period in (("day", 30_000, 4), ("hour", 8_000, 24)):
+            with bench.deploy(interval=interval, kafka_client="confluent") as deployment:
+                rounds = bench.fill(deployment, ads, rounds=3 * (period + 1))
+                quarter = ads * Heads.bytes_of_one(deployment.estimator.engine) >> 22
+                cases = {"a fleet of four times the budget": (rounds[: period + 1], {"heads_megabytes": quarter})}
+                cases["5% of events late"] = (_with_late_events(rounds[period + 1 : 2 * period + 2], random), {})
+                if interval == "day":
+                    restated = [[(key, _restating(value)) for key, value in each] for each in rounds]
+                    weeks = [list(chain(*restated[day - 6 : day + 1])) for day in range(2 * period + 2, len(rounds))]
+                    cases["the last 7 days restated daily"] = ([sorted(week, key=itemgetter(0)) for week in weeks], {})
+                for name, (backlogs, settings) in cases.items():
+                    (worker,) = workers = bench.start(deployment, **settings)
+                    bench.cost(deployment, workers, backlogs[0])
+                    yield _in_microseconds(
+                        f"Worker, {interval}s, {name}", bench.cost(deployment, workers, *backlogs[1:])
+                    )
+                    worker.stop()
+
+
+def _with_late_events(rounds: list[Messages], random: np.random.Generator) -> list[Messages]:
+    """Each comes two buckets late, or at the end."""
+    backlogs: list[Messages] = [[] for _ in rounds]
+    for number, messages in enumerate(rounds):
+        for message, is_late in zip(messages, random.random(len(messages)) < 0.05, strict=True):
+            backlogs[min(number + 2 * is_late, len(rounds) - 1)].append(message)
+    return [backlog[::-1] for backlog in backlogs]
+
+
+def _restating(event: bytes) -> bytes:
+    return event[:-1] + b',"mode":"replace"}'
+
+
 def raw_events(run: Run) -> Iterator[Figure]:
-    """Ads that each get at least 100 events in a second of the worker's time."""
-    random, count, now = np.random.default_rng(run.seed), 600_000, int(time.time()) // 3600 * 3_600_000 - 7_200_000
+    """Of 20,000 hourly ads with full windows, whose traffic follows Zipf's law."""
+    ads, backlog, rate, random = 20_000, 1_500_000, 5000, np.random.default_rng(run.seed)
     with servers(run) as bench, bench.deploy(interval="hour") as deployment:
-        ad_ids, costs = pl.Series([key.decode() for key, _ in bench.fill(deployment, 300, rounds=1)[0]]), []
-        kinds = pl.Series(["impression", "click"]).gather((random.random(count) < 0.02).astype(int))
-        frame = pl.DataFrame({"ad_id": ad_ids.gather(random.integers(len(ad_ids), size=count)), "type": kinds})
-        earlier = pl.DataFrame({"ad_id": ad_ids}).join(
-            pl.DataFrame({"timestamp": now - 3_600_000 * np.arange(75, 0, -1)}), how="cross"
-        )
-        history = keyed(earlier.sort("timestamp").with_columns(type=pl.lit("impression")))
-        bench.cost(deployment, history)
-        for number, client in enumerate(CLIENTS):
-            messages = keyed(frame.with_columns(timestamp=now + number * count + pl.int_range(count)))
-            costs.append(bench.cost(deployment, messages, kafka_client=client)[0])
-        theirs = bench.quix(deployment, "counter", len(history), len(history) + count)
-        for client, cost, target in zip(CLIENTS, costs, (2, 8), strict=True):
+        (last,) = bench.fill(deployment, ads, rounds=1)
+        ad_ids, shares = pl.Series([key.decode() for key, _ in last]).shuffle(run.seed), 1 / np.arange(1, len(last) + 1)
+        clock = count(parse_timestamp(json.loads(last[0][1])["timestamp"])[0] + 1)
+
+        def events(size: int, with_ids: bool = False) -> Messages:
+            frame = pl.select(
+                ad_id=ad_ids.gather(random.choice(len(last), size, p=shares / shares.sum())),
+                type=pl.Series(["impression", "click"]).gather((random.random(size) < 0.02).astype(int)),
+                timestamp=pl.Series(list(islice(clock, size))),
+            )
+            return keyed(frame.with_columns(event_id=pl.col("timestamp").hash().cast(pl.String)) if with_ids else frame)
+
+        costs = {}
+        for client in CLIENTS:
+            (worker,) = workers = bench.start(deployment, kafka_client=client)
+            bench.cost(deployment, workers, events(backlog // 3))
+            costs["as a backlog", client] = bench.cost(deployment, workers, events(backlog))
+            costs[f"at {rate:,} a second", client] = bench.cost_at_rate(deployment, workers, events(29 * rate), rate)
+            with_ids = bench.cost(deployment, workers, events(backlog // 3, with_ids=True))
+            yield _in_microseconds(f"Raw events with ids, as a backlog, {client}", with_ids)
+            worker.stop()
+        theirs = bench.quix(deployment, "counter", backlog // 3, backlog)
+        for ((case, client), cost), target in zip(costs.items(), (1.3, 0.8, 4, 1.5), strict=True):
             yield _described(
-                speed_up(f"Worker, raw events, {client}, against Quix with a counter", cost.cpu, theirs, target), cost
+                speed_up(f"Raw events {case}, {client}, against a counter", cost.cpu, theirs, target), cost
             )
 
 
 def resent_hour(run: Run) -> Iterator[Figure]:
     """One ad's hour of a million raw events with ids, sent twice."""
-    count, now = 1_000_000, int(time.time()) // 3600 * 3_600_000 - 7_200_000
-    number = pl.int_range(count)
+    size, now = 1_000_000, int(time.time()) // 3600 * 3_600_000 - 7_200_000
+    number = pl.int_range(size)
     ad_id, kind, event_id = pl.lit("busy"), pl.lit("impression"), number.hash(run.seed).cast(pl.String)
     messages = keyed(pl.select(ad_id=ad_id, type=kind, timestamp=now + 3 * number, event_id=event_id))
     with servers(run) as bench, bench.deploy(interval="hour", kafka_client="confluent") as deployment:
-        for name, outcome in (("Raw events with ids, one ad", "accepted"), ("The same, sent again", "duplicate")):
-            cost, peak = bench.cost(deployment, messages, outcome=outcome)
-            yield Figure(name, cost.cpu * 1e6, "us", detail=f"Redis {cost.redis * 1e6:.3g} us")
-            yield Figure("  the worker's peak", peak, "MB", at_most=500)
+        for name in ("Raw events with ids, one ad", "The same, sent again"):
+            yield _in_microseconds(name, cost := bench.cold_cost(deployment, messages))
+            yield Figure("  the worker's peak", cost.peak, "MB", at_most=500)
         memory: Any = bench.raw.info("memory")
-        yield Figure("Redis memory for an id", memory["used_memory_dataset"] / count, "bytes")
+        yield Figure("Redis memory for an id", memory["used_memory_dataset"] / size, "bytes")
 
 
 def latency(run: Run) -> Iterator[Figure]:
@@ -192,8 +137,7 @@ def latency(run: Run) -> Iterator[Figure]:
         for client in CLIENTS:
             with bench.deploy(kafka_client=client) as deployment:
                 backlog, busy, idle = bench.fill(deployment, 40_000, rounds=3)
-                top_rate = 1 / bench.cost(deployment, backlog)[0].wall
-                deployment.worker().wait_until_reading()
+                top_rate = 1 / bench.cost(deployment, bench.start(deployment), backlog).wall
                 delays = _delays(deployment, busy, top_rate / 2)
                 yield Figure(
                     f"Event to estimate at half the top rate, {client}, p99",
@@ -249,20 +193,22 @@ def _delays(deployment: Any, messages: Messages, rate: float) -> list[float]:
 def two_workers(run: Run) -> Iterator[Figure]:
     with servers(run) as bench, bench.deploy(kafka_client="confluent") as deployment:
         one, two = (
-            bench.cost(deployment, each, count)[0] for count, each in enumerate(bench.fill(deployment, 60_000, 2), 1)
+            bench.cold_cost(deployment, each, workers)
+            for workers, each in enumerate(bench.fill(deployment, 60_000, 2), 1)
         )
         yield speed_up("Two workers against one, by the clock", two.wall, one.wall)
 
 
 def worker_scale(run: Run) -> Iterator[Figure]:
     cases = [("day", ads, "confluent") for ads in (10_000, 100_000)]
-    cases += [(interval, ads, each) for interval, ads in (("day", 1_000_000), ("hour", 20_000)) for each in CLIENTS]
+    cases += [(interval, ads, each) for interval, ads in (("day", 1_000_000), ("hour", 100_000)) for each in CLIENTS]
     with servers(run) as bench:
         for interval, ads, client in cases:
             with bench.deploy(interval=interval, kafka_client=client) as deployment:
-                cost, peak = bench.cost(deployment, bench.fill(deployment, ads, rounds=1)[0])
+                cost = bench.cold_cost(deployment, bench.fill(deployment, ads, rounds=1)[0])
+                heads = ads * Heads.bytes_of_one(deployment.estimator.engine)
                 name, detail = (
                     f"A worker's peak, a backlog of {ads:,} ads' {interval}s, {client}",
                     f"{cost.cpu * 1e6:.0f} us of CPU an event",
                 )
-                yield Figure(name, peak, "MB", at_most=500, detail=detail)
+                yield Figure(name, cost.peak, "MB", at_most=min(1024, heads >> 20) + 500, detail=detail)

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from benchmarks.data import fleet_file
 from benchmarks.harness import Figure, Run, quickest, run_command
-from benchmarks.service import servers
+from benchmarks.workers import servers
 from ctrstream.features import FeatureClient
 from devtools.servers import free_port, is_listening
 from tests.deployment import CLIENTS, wait_for

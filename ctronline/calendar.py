@@ -24,6 +24,7 @@ REST_DAY = 6  # Days of the week are numbered so that each calendar's rest day c
 _MIDWEEK = 2
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _QUARTER_MS = 900_000  # Every zone in use is offset from UTC by whole quarters of an hour.
+_DAY_MS = 86_400_000
 _HOUR = timedelta(hours=1)
 
 Integers = NDArray[np.int64]
@@ -42,6 +43,15 @@ class Interval(StrEnum):
     @property
     def default_lag(self) -> int:
         return 28 if self is Interval.DAY else 72
+
+    @property
+    def default_settle_every(self) -> int:
+        return 4 if self is Interval.DAY else 12
+
+    @property
+    def storing_period(self) -> int:
+        """A cloud is stored only as it stands before a bucket whose number is a multiple of this."""
+        return 4 if self is Interval.DAY else 24
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,9 @@ class Calendar:
             raise InputError(f"Unknown rest day {self.rest_day!r}. Use one of {', '.join(WEEKDAYS)}.")
         _ = self.zone, self.is_holiday(date(2000, 1, 1))  # Fail now, not at the first event.
 
+    def __hash__(self) -> int:
+        return hash(self.timezone)  # Which Python remembers. Caches ask for it with every bucket.
+
     @cached_property
     def zone(self) -> ZoneInfo:
         try:
@@ -78,6 +91,11 @@ class Calendar:
         """The bucket of each moment. `local` times are readings of this calendar's wall clock, not instants."""
         return _tabulate(partial(_bucket, self, interval, local), milliseconds // _QUARTER_MS)
 
+    def bucket(self, interval: Interval, milliseconds: int, *, local: bool = False) -> int:
+        if local and interval is Interval.DAY:
+            return milliseconds // _DAY_MS
+        return _bucket(self, interval, local, milliseconds // _QUARTER_MS)
+
     def starts(self, interval: Interval, buckets: Integers) -> Integers:
         """When each bucket begins, in seconds since the epoch."""
         return _tabulate(lambda bucket: int(self.start(interval, bucket).timestamp()), buckets)
@@ -85,6 +103,9 @@ class Calendar:
     def slots(self, interval: Interval, buckets: Integers, *, holidays: bool = True) -> Integers:
         """Each bucket's day of the week (0 to `REST_DAY`), or for hours 24 x that plus the local hour."""
         return _tabulate(partial(_slot, self, interval, holidays), buckets)
+
+    def slot(self, interval: Interval, bucket: int) -> int:
+        return _slot(self, interval, True, bucket)
 
     def start(self, interval: Interval, bucket: int) -> datetime:
         """When a bucket begins, in local time."""

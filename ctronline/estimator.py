@@ -12,18 +12,18 @@ import numpy as np
 
 from ctronline.calendar import Calendar
 from ctronline.detection.findings import Rules
-from ctronline.detection.ledger import Found, Incident, Newest, fall_silent, reconcile
-from ctronline.detection.monitor import monitor_walks
+from ctronline.detection.ledger import Found, Incident, Newest, fall_silent, is_ahead, reconcile
+from ctronline.detection.monitor import findings_room, watcher
 from ctronline.engines.base import Engine, Walked, allocate
 from ctronline.engines.estimate import CTR, DROP, EXPECTED
 from ctronline.errors import InputError
-from ctronline.events.bucketing import DEFAULT_CALENDAR, Calendars, Indices
+from ctronline.events.bucketing import DEFAULT_CALENDAR, Calendars, Indices, runs
 from ctronline.events.records import NO_LABELS, Outcome, Records
 from ctronline.numerics.lanes import Floats
 from ctronline.state.codec import StateCodec
 from ctronline.state.states import States
-from ctronline.window.counting import plan_walks
-from ctronline.window.counts import MAX_LAG
+from ctronline.window.counting import planner
+from ctronline.window.counts import MAX_LAG, MAX_SETTLE_EVERY, NO_BUCKET, Pace
 from ctronline.window.deduplication import DEFAULT_REMEMBERED, make_memory
 from ctronline.window.plan import Plan
 from ctronline.window.revisions import events_of
@@ -63,6 +63,7 @@ class Estimator:
         calendars: Mapping[str, Calendar] | None = None,
         rules: Rules | None = None,
         *,
+        settle_every: int | None = None,
         remembered_ids: int = DEFAULT_REMEMBERED,
         threads: int | None = None,
     ) -> None:
@@ -73,11 +74,15 @@ class Estimator:
         self.lag: Final = self.interval.default_lag if lag is None else int(lag)
         if not 0 <= self.lag <= MAX_LAG:
             raise InputError(f"The lag must be between 0 and {MAX_LAG} buckets, not {lag}.")
+        every = self.interval.default_settle_every if settle_every is None else int(settle_every)
+        if not 1 <= every <= MAX_SETTLE_EVERY:
+            raise InputError(f"settle_every must be between 1 and {MAX_SETTLE_EVERY} buckets, not {settle_every}.")
+        self.pace: Final = Pace(self.lag, every, self.interval.storing_period)
         self.calendars: Final = Calendars(self.interval, calendar, calendars)
-        self.codec: Final = StateCodec(engine, self.calendars.by_name, self.lag)
+        self.codec: Final = StateCodec(engine, self.calendars.by_name, self.pace)
         self.threads: Final[int] = threads or numba.config.NUMBA_NUM_THREADS
         self.remembered_ids: Final = remembered_ids
-        bytes_an_ad = 4 * engine.cloud_size + _BYTES_A_STEP * (self.lag + 1)
+        bytes_an_ad = engine.cloud_bytes + _BYTES_A_STEP * self.pace.capacity
         self.ads_at_once: Final = max(1, min(4096, _BYTES_AT_ONCE // bytes_an_ad))  # For callers to batch by.
 
     def advance(
@@ -101,7 +106,7 @@ class Estimator:
         if labels:
             _keep_labels(states, events, labels)
         if len(findings) or states.extras:
-            _announce(states, findings, result)
+            _announce(states, plan, findings, result)
         if want.silent:
             _end_incidents(states, result)
         return result
@@ -110,7 +115,14 @@ class Estimator:
         others = dict(self.calendars.by_name)
         default = others.pop(DEFAULT_CALENDAR)
         return Estimator(
-            self.engine, lag, default, others, self.rules, remembered_ids=self.remembered_ids, threads=self.threads
+            self.engine,
+            lag,
+            default,
+            others,
+            self.rules,
+            settle_every=self.pace.settle_every,
+            remembered_ids=self.remembered_ids,
+            threads=self.threads,
         )
 
     def calendar_of(self, states: States, ad: int) -> Calendar:
@@ -122,9 +134,13 @@ class Estimator:
         if states.id_pages:
             states.seen = states.id_pages.load(states.windows, states.counts, states.seen, events)
         memory = make_memory(states.seen, events, self.remembered_ids)
-        plan, states.seen = plan_walks(states.windows, states.counts, events, memory, self.lag, finish), memory.after
+        plan = planner(states.windows, states.counts, events, memory, self.pace, finish)()
+        states.seen = memory.after
         if states.id_pages:
             states.id_pages.spread(states.windows)
+        if states.read_clouds:
+            ads = plan.walks["ad"][plan.walks["from_head"] == 0]
+            states.read_clouds(states, np.unique(ads[states.windows["cloud_missing"][ads]]).tolist())
         plan.walks["rest_day"] = self.calendars.rest_days[states.windows["calendar"][plan.walks["ad"]]]
         self.fill_slots(states, plan.steps)
         return plan
@@ -137,16 +153,19 @@ class Estimator:
         self, states: States, with_states: bool, slots: Indices, outlooks: Floats, plan: Plan
     ) -> tuple[Floats, Floats, Records, Records]:
         out: Walked = allocate(self.engine, plan, states=with_states)._replace(outlook_slots=slots, outlooks=outlooks)
-        collapsed = self.engine.walk(states.clouds, plan, self.lag, out)
-        findings = monitor_walks(states.monitors, states.windows, plan, out, self.rules, self.interval.per_day)
-        return out.rates, out.states, findings, np.array([collapsed])
+        collapsed = self.engine.walker(states.clouds, self.lag, out)(plan)
+        findings = findings_room(plan)
+        found = watcher(states.monitors, states.windows, out, self.rules, self.interval.per_day, findings)(plan)
+        return out.rates, out.states, findings[:found].copy(), np.array([collapsed])
 
     def _outlook_room(self, states: States, steps: Records, horizon: int) -> tuple[Indices, Floats]:
         slots = np.zeros((len(states) if horizon else 0, horizon), np.int16)
         if horizon:
-            latest = steps.compress(steps["latest"])
-            buckets = latest["bucket"][:, None] + np.arange(horizon)
-            slots[latest["ad"]] = self.calendars.slots(states.windows["calendar"][latest["ad"]], buckets)
+            ads = steps["ad"][steps["latest"]]
+            calendars, buckets, places = runs(
+                states.windows["calendar"][ads], steps["bucket"][steps["latest"]], horizon
+            )
+            slots[ads] = self.calendars.slots(calendars, buckets).astype(np.int16)[places]
         return slots, np.empty(slots.shape, np.float32)
 
 
@@ -159,21 +178,30 @@ def _keep_labels(states: States, events: Records, labels: Sequence[dict[str, str
         states.extras[ad].labels = labels[index]
 
 
-def _announce(states: States, findings: Records, result: Advance) -> None:
+def _announce(states: States, plan: Plan, findings: Records, result: Advance) -> None:
     found: dict[int, list[Found]] = defaultdict(list)
     for finding in findings.tolist():
         found[finding[0]].append(Found.of(finding[1:]))
-    ads = sorted(found.keys() | {ad for ad, extras in states.extras.items() if extras.incidents})
-    for ad, last in zip(ads, (np.searchsorted(result.steps["ad"], ads, side="right") - 1).tolist(), strict=True):
-        if last >= 0 and (step := result.steps[last])["ad"] == ad:
-            newest = Newest(
-                int(step["bucket"]),
-                events_of(int(step["revision"])),
-                float(result.rates[last, DROP]),
-                bool(step["clicks"] > step["impressions"] * result.rates[last, EXPECTED]),
-            )
-            announcements, states.extras[ad].incidents = reconcile(states.extras[ad].incidents, found[ad], newest)
-            result.announcements += [(ad, incident) for incident in announcements]
+    concerned = np.array([*found, *(ad for ad, extras in states.extras.items() if extras.incidents)], np.int32)
+    ads = np.intersect1d(concerned, result.steps["ad"])
+    last = np.searchsorted(result.steps["ad"], ads, side="right") - 1
+    steps, rates, walks = (
+        result.steps[last],
+        result.rates[last],
+        plan.walks[np.searchsorted(plan.walks["ad"], ads, "right") - 1],
+    )
+    columns = (
+        steps["bucket"],
+        events_of(steps["revision"]),
+        rates[:, DROP],
+        steps["clicks"] > steps["impressions"] * rates[:, EXPECTED],
+        np.where(walks["from_head"], plan.steps["bucket"][walks["start"]], NO_BUCKET),
+    )
+    for ad, newest in zip(ads.tolist(), map(Newest, *(column.tolist() for column in columns)), strict=True):
+        announcements, states.extras[ad].incidents = reconcile(states.extras[ad].incidents, found[ad], newest)
+        result.announcements += [(ad, incident) for incident in announcements]
+        if any(is_ahead(incident, newest) for incident in states.extras[ad].incidents):
+            states.windows["head_before"][ad] = NO_BUCKET  # Only a whole walk can tell whether it stands.
 
 
 def _end_incidents(states: States, result: Advance) -> None:

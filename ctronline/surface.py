@@ -16,7 +16,7 @@ from ctronline.detection.findings import Status
 from ctronline.detection.silence import silence_after
 from ctronline.engines.mixture.model import default_model
 from ctronline.estimator import Estimator, Want
-from ctronline.events.bucketing import DEFAULT_CALENDAR
+from ctronline.events.bucketing import DEFAULT_CALENDAR, runs
 from ctronline.events.labels import MAX_LABELS
 from ctronline.events.records import (
     EVENT,
@@ -32,12 +32,14 @@ from ctronline.events.records import (
     reject,
     rejected,
 )
-from ctronline.events.tables import FIELDS, EventTable, has_values, read_events
+from ctronline.events.tables import FIELDS, EventTable, factorise, has_values, read_events
 from ctronline.events.timestamps import TimeKind, parse_timestamp
 from ctronline.fitting.fleet import FIRST_BUCKETS, fit_fleet
 from ctronline.fitting.grid import model_of
 from ctronline.models import Model, make_engine
-from ctronline.state.codec import TOO_NEW, StateCodec
+from ctronline.state.checks import TOO_NEW
+from ctronline.state.codec import StateCodec
+from ctronline.state.heads import Heads
 from ctronline.state.id_pages import IdPages
 from ctronline.state.states import States
 from ctronline.state.stored import StoredState
@@ -61,6 +63,7 @@ __all__ = [
     "Estimated",
     "Estimator",
     "EventTable",
+    "Heads",
     "Histories",
     "IdPages",
     "IncidentReport",
@@ -80,6 +83,7 @@ __all__ = [
     "default_model",
     "event_key",
     "events_of",
+    "factorise",
     "fit_fleet",
     "has_values",
     "incident_of",
@@ -91,6 +95,7 @@ __all__ = [
     "reject",
     "rejected",
     "report",
+    "runs",
     "silence_after",
     "stage_of",
     "trailing_buckets",

@@ -27,7 +27,14 @@ from ctrstream.stores.view import RedisView
 from devtools.servers import Redis, free_port
 
 CLIENTS = ("kafka-python", "confluent")
-QUICK = {"partitions": 3, "redis_groups": 6, "session_timeout": 2, "timeout": 5, "metrics_port": 0}
+QUICK = {
+    "partitions": 3,
+    "redis_groups": 6,
+    "session_timeout": 2,
+    "timeout": 5,
+    "metrics_port": 0,
+    "gather_seconds": 0.3,
+}
 
 
 def wait_for(condition, what, seconds=90):

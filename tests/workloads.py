@@ -92,7 +92,11 @@ def stored_counts(view, codec):
     ad_ids = sorted(view.ad_ids())
     states = codec.decode(ad_ids, [view.state(ad_id) for ad_id in ad_ids])
     return {
-        ad_id: (states.accepted_events(ad), states.window_counts(ad)[COUNTED].tolist(), states.clouds[ad].tobytes())
+        ad_id: (
+            states.accepted_events(ad),
+            states.window_counts(ad)[COUNTED].tolist(),
+            states.clouds.stored[ad].tobytes(),
+        )
         for ad, ad_id in enumerate(ad_ids)
     }
 

@@ -35,8 +35,9 @@ def forecast_states(estimator: Estimator, ad_ids: pl.Series, states: States, hor
     for name in ("start", "absorbed"):
         plan.walks[name] += added
     plan.walks["unsmoothed"] = plan.walks["smoothed"] = plan.walks["start"]
+    plan.walks["kept"] = -1
     out = allocate(estimator.engine, plan)
-    estimator.engine.walk(states.clouds, plan, 0, out)
+    estimator.engine.walker(states.clouds, 0, out)(plan)
     rows = Advance(future, out.rates, states.windows["calendar"][future["ad"]], out.states, out.outlooks, 0)
     ahead = pl.Series("horizon", np.tile(np.arange(1, horizon + 1), len(plan.walks)))
     return rows_frame(estimator, ad_ids, rows).select("ad_id", "bucket", ahead, *_COLUMNS)

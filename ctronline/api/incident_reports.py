@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from datetime import UTC
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import msgspec
@@ -90,6 +91,7 @@ def incidents_frame(reports: Sequence[IncidentReport]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema)
 
 
+@lru_cache(maxsize=4096)
 def bucket_text(calendar: Calendar, interval: Interval, bucket: int) -> str:
     start = calendar.start(interval, bucket)
     return start.date().isoformat() if interval is Interval.DAY else f"{start.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"

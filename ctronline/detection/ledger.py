@@ -57,6 +57,7 @@ class Newest(NamedTuple):
     events: int  # In it and before it.
     drop_probability: float
     above_expected: bool  # Whether it had more clicks than expected.
+    walked_from: int  # A walk from the head does not come upon incidents that ended before this bucket.
 
     def is_plausible(self, signal: Signal) -> bool:
         return self.drop_probability >= _STILL_PLAUSIBLE if signal == Signal.DROP else self.above_expected
@@ -81,7 +82,8 @@ def reconcile(
             kept.append(current)
     for incident in said.values():
         replaced = any(each.signal == incident.signal for each in announcements)
-        if _is_ahead(incident, newest) or _is_wavering(incident, newest, replaced):
+        is_behind = incident.status != Status.OPEN and incident.opened < newest.walked_from
+        if is_behind or is_ahead(incident, newest) or _is_wavering(incident, newest, replaced):
             kept.append(incident)
         elif incident.status != Status.WITHDRAWN:
             announcements.insert(0, incident.announced(Status.WITHDRAWN, newest.events))
@@ -96,10 +98,10 @@ def fall_silent(known: Sequence[Incident], events: int) -> tuple[list[Incident],
 
 def _stands(said: Incident, found: Incident, newest: Newest) -> bool:
     still_silent = said.status == Status.SILENT and found.status == Status.OPEN and found.bucket <= said.bucket
-    return said.status == found.status or still_silent or _is_ahead(said, newest)
+    return said.status == found.status or still_silent or is_ahead(said, newest)
 
 
-def _is_ahead(incident: Incident, newest: Newest) -> bool:
+def is_ahead(incident: Incident, newest: Newest) -> bool:
     """Announced from events that the state lost in a failover, and has not read again yet."""
     return events_of(incident.revision) > newest.events
 

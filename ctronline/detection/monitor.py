@@ -3,8 +3,9 @@
 Like a cloud, an ad's monitor is stored as it stood before the window. So late data can change or withdraw an incident.
 """
 
+from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ctronline.detection.silence import PAUSES, has_paused, note_pause, usual_pa
 from ctronline.engines.base import Walked
 from ctronline.engines.estimate import DROP
 from ctronline.events.records import Records
-from ctronline.numerics.compiling import inline, kernel
+from ctronline.numerics.compiling import bound, inline, kernel
 from ctronline.window.plan import Plan
 
 DETECTORS = (drops.DETECTOR, spikes.DETECTOR)
@@ -32,42 +33,51 @@ MONITOR = np.dtype(
     align=True,
 )
 
+
+class Monitors(NamedTuple):
+    stored: Records  # MONITOR (ads,)
+    heads: Records  # MONITOR (heads,)
+
+
 _observe = reduce(in_turn, [each.observe for each in DETECTORS])
 _pause = reduce(in_turn, [each.pause for each in DETECTORS])
 _stand = reduce(in_turn, [each.stand for each in DETECTORS])
 
 
-def monitor_walks(
-    monitors: Records, windows: Records, plan: Plan, walked: Walked, rules: Rules, per_day: int
-) -> Records:
-    """Fill in the drop probabilities, and move `monitors` (ads,) past the steps that are absorbed.
+def findings_room(plan: Plan) -> Records:
+    return np.empty(len(DETECTORS) * (2 * len(plan.steps) + len(plan.walks)), FINDING)
 
-    Each of `windows` is told its ad's usual pause.
-    Returns FINDING records in order: each incident as it opened, and as it ended or now stands.
+
+def watcher(
+    monitors: Monitors, windows: Records, walked: Walked, rules: Rules, per_day: int, findings: Records
+) -> Callable[[Plan], int]:
+    """What fills in a plan's drop probabilities, moves the monitors as the clouds moved, and notes usual pauses.
+
+    That returns how many `findings` it wrote, in order: each incident as it opened, and as it ended or now stands.
     """
-    findings = np.empty(len(DETECTORS) * (2 * len(plan.steps) + len(plan.walks)), FINDING)
-    found = _monitor(monitors, windows, plan, walked, rules, per_day, np.empty(1, MONITOR), findings)
-    return findings[:found].copy()
+    return bound(_monitor, monitors, windows, walked, rules, per_day, np.empty(1, MONITOR), findings)
 
 
 @kernel
 def _monitor(
-    monitors: Records,
+    monitors: Monitors,
     windows: Records,
-    plan: Plan,
     walked: Walked,
     rules: Rules,
     per_day: int,
     scratch: Records,
     findings: Records,
+    plan: Plan,
 ) -> int:
     row = found = 0
     for number, walk in enumerate(plan.walks):
-        scratch[0] = monitors[walk.ad]
+        scratch[0] = monitors.heads[walk.head] if walk.from_head else monitors.stored[walk.ad]
         monitor, first = scratch[0], found
         found_settled = found
         for index in range(walk.start, walk.stop):
             step = plan.steps[index]
+            if index == walk.kept:
+                monitors.heads[walk.head] = scratch[0]
             if has_paused(monitor, step, per_day):
                 found = _pause(monitor, findings, found)
             if step.impressions:
@@ -78,7 +88,9 @@ def _monitor(
                 walked.rates[row, DROP] = probability if monitor.observed > 1 else 0.0
                 row += 1
             if index + 1 == walk.absorbed:
-                monitors[walk.ad], found_settled = scratch[0], found
+                monitors.stored[walk.ad], found_settled = scratch[0], found
+        if walk.kept == walk.stop:
+            monitors.heads[walk.head] = scratch[0]
         if number + 1 < len(plan.walks) and plan.walks[number + 1].ad == walk.ad:
             found = found_settled  # The next walk goes over the rest again.
         else:

@@ -1,5 +1,6 @@
 """What every engine provides."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from ctronline.calendar import Interval
 from ctronline.engines.estimate import RATES
 from ctronline.events.records import Records
-from ctronline.numerics.lanes import Floats
+from ctronline.numerics.lanes import Bytes, Floats
 from ctronline.window.plan import Plan
 
 # An engine's forecast of a bucket's logit, reduced to what the search for drops needs.
@@ -26,6 +27,13 @@ BASELINE = np.dtype(
         ("trend_variance", "f4"),
     ]
 )
+
+
+class Clouds(NamedTuple):
+    """Where walks start, and where they leave clouds."""
+
+    stored: Bytes  # (ads, cloud_bytes). Zeros have seen nothing.
+    heads: Floats  # (heads, cloud_size)
 
 
 class Walked(NamedTuple):
@@ -53,33 +61,30 @@ class Engine(Protocol):
     name: str
     interval: Interval
     fingerprint: bytes  # Eight bytes that change with any setting that gives a cloud its meaning.
-    cloud_size: int  # How many float32 values an ad's cloud takes. A cloud of zeros has seen nothing.
+    cloud_size: int  # How many float32 values an ad's cloud takes in memory.
+    cloud_bytes: int  # And as it is stored.
     state_size: int
 
-    def walk(self, clouds: Floats, plan: Plan, lag: int, out: Walked) -> int:
-        """Take the plan's walks, and move `clouds` (ads, cloud_size) past the steps that are absorbed.
+    def walker(self, clouds: Clouds, lag: int, out: Walked) -> Callable[[Plan], int]:
+        """What takes a plan's walks. Stored clouds move past the steps that are absorbed, and heads to where it says.
 
-        Returns how many reported steps left a cloud collapsed, so that its limits cannot be trusted.
+        That returns how many reported steps left a cloud collapsed, so that its limits cannot be trusted.
         """
 
     def components(self, states: Floats, slots: NDArray[np.int64]) -> Components:
         """Of each row of `Walked.states`, as seen in the slot beside it."""
 
-    @property
-    def cloud_bytes(self) -> int:
-        """How long `pack`'s result is."""
+    def carry_over(self, stored: Bytes) -> Bytes:
+        """A stored cloud for this engine that knows what one made under another fingerprint did."""
 
-    def pack(self, cloud: Floats) -> bytes:
-        """The cloud as it is stored, which loses nothing."""
-
-    def unpack(self, stored: memoryview) -> Floats:
-        """The reverse, also for a cloud of another model."""
-
-    def carry_over(self, cloud: Floats) -> Floats:
-        """A cloud for this engine that knows what one made under another fingerprint did."""
-
-    def from_format_1(self, cloud: Floats) -> bytes:
+    def from_format_1(self, cloud: Floats) -> Bytes:
         """The stored form of a cloud that format 1 held."""
+
+
+def new_clouds(engine: Engine, plan: Plan) -> Clouds:
+    """For a plan of ads that have seen nothing, and have no heads."""
+    ads = int(plan.walks["ad"].max(initial=0)) + 1
+    return Clouds(np.zeros((ads, engine.cloud_bytes), np.uint8), np.empty((0, engine.cloud_size), np.float32))
 
 
 def allocate(engine: Engine, plan: Plan, *, states: bool = False) -> Walked:

@@ -92,3 +92,9 @@ class Calendars:
 
 def _in_buckets(calendar: Calendar, milliseconds: Integers, interval: Interval, local: bool) -> Integers:
     return calendar.buckets(interval, milliseconds, local=local)
+
+
+def runs(indices: Indices, firsts: Records, length: int) -> tuple[Indices, Integers, Integers]:
+    """The distinct runs of so many buckets from `firsts` on: their calendars and buckets, and which each one is."""
+    distinct, places = np.unique(firsts.astype(np.int64) << 16 | indices, return_inverse=True)
+    return (distinct & 0xFFFF).astype(np.int16), (distinct >> 16)[:, None] + np.arange(length), places

@@ -98,11 +98,11 @@ def _read_ids(column: pl.Series, events: Records) -> pl.Series:
     if unusable.any():
         reject(events, unusable.to_numpy(), Outcome.BAD_ID)
         ids = ids.set(unusable, "")
-    distinct, events["ad"] = _factorise(ids)
+    distinct, events["ad"] = factorise(ids)
     return distinct
 
 
-def _factorise(texts: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
+def factorise(texts: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
     distinct = texts.unique(maintain_order=True)
     return distinct, texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).to_numpy()
 
@@ -116,7 +116,7 @@ def _read_times(column: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.uint8]
         kinds = np.where(column.is_null().to_numpy(), TimeKind.INVALID, kind).astype(np.uint8)
         return column.dt.epoch("ms").fill_null(0).to_numpy(), kinds
 
-    texts, places = _factorise(column.cast(pl.String).fill_null(""))
+    texts, places = factorise(column.cast(pl.String).fill_null(""))
     numbers = texts.str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
     times, kinds = parse_epochs(numbers)
     if len(worded := np.flatnonzero(~(numbers >= SMALLEST_EPOCH))):
@@ -142,7 +142,7 @@ def _read_choice(
     """Each row's index in `choices`, -1 where it is blank, or `_UNKNOWN`. None if no row has a value."""
     if not has_values(frame, name):
         return None
-    texts, places = _factorise(frame[name].cast(pl.String).fill_null(""))
+    texts, places = factorise(frame[name].cast(pl.String).fill_null(""))
     known = {"": -1} | {choice: index for index, choice in enumerate(choices)}
     words = (text.strip() if exact else text.strip().lower() for text in texts)
     return np.array([known.get(word, _UNKNOWN) for word in words], np.int16)[places]
@@ -174,7 +174,7 @@ def _read_labels(frame: pl.DataFrame, events: Records) -> list[dict[str, str]]:
         return []
     column = frame["labels"]
     column = column.struct.json_encode() if isinstance(column.dtype, pl.Struct) else column.cast(pl.String)
-    texts, places = _factorise(column.fill_null(""))
+    texts, places = factorise(column.fill_null(""))
     labels = [parse_labels(text) if text else {} for text in texts.to_list()]
     reject(events, np.array([each is None for each in labels])[places], Outcome.BAD_LABELS)
     events["labels"] = np.where(np.array(list(map(bool, labels)))[places], places, NO_LABELS)

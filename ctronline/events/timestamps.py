@@ -24,6 +24,9 @@ _MILLISECOND = timedelta(milliseconds=1)
 EARLIEST = (datetime(1900, 1, 1, tzinfo=UTC) - _EPOCH) // _MILLISECOND
 LATEST = (datetime(2200, 1, 1, tzinfo=UTC) - _EPOCH) // _MILLISECOND
 
+EPOCH_ORDINAL = _EPOCH.toordinal()
+_PLAIN = (str, date, datetime, int)
+
 SMALLEST_EPOCH = 10**8  # Smaller numbers are unset fields or dates such as 20270105, not moments before March 1973.
 _SMALLEST_EPOCH_MILLISECONDS = 10**11
 
@@ -54,9 +57,10 @@ def plain_time(value: Any) -> Any:
 
 def parse_timestamp(value: Timestamp) -> tuple[int, TimeKind]:
     """Milliseconds and kind of an ISO 8601 text, a date, a datetime or an epoch number."""
-    if is_missing(value):
-        return 0, TimeKind.INVALID
-    value = plain_time(value)
+    if type(value) not in _PLAIN:
+        if is_missing(value):
+            return 0, TimeKind.INVALID
+        value = plain_time(value)
     if isinstance(value, str):
         text = value.strip().upper()
         try:
@@ -68,8 +72,9 @@ def parse_timestamp(value: Timestamp) -> tuple[int, TimeKind]:
             return (value.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND, TimeKind.LOCAL
         return (value - _EPOCH) // _MILLISECOND, TimeKind.INSTANT
     if isinstance(value, date):
-        return (value - _EPOCH.date()) // _MILLISECOND, TimeKind.DATE
+        return (value.toordinal() - EPOCH_ORDINAL) * 86_400_000, TimeKind.DATE
     if not isinstance(value, int | float | np.number) or not -LATEST < value < LATEST:
         return 0, TimeKind.INVALID
-    milliseconds, kinds = parse_epochs(np.array([value], np.float64))
-    return int(milliseconds[0]), TimeKind(kinds[0])
+    if value < SMALLEST_EPOCH:
+        return 0, TimeKind.INVALID
+    return int(float(value) * (1000 if value < _SMALLEST_EPOCH_MILLISECONDS else 1)), TimeKind.INSTANT

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from ctronline.engines.base import Walked, allocate
+from ctronline.engines.base import Walked, allocate, new_clouds
 from ctronline.engines.estimate import EXPECTED
 from ctronline.engines.mixture.design import CALENDAR
 from ctronline.engines.mixture.engine import MixtureEngine
@@ -93,7 +93,7 @@ def _gain(before: MixtureModel, after: MixtureModel, plan: Plan) -> Gain:
 def _filter(model: MixtureModel, plan: Plan) -> Walked:
     engine = MixtureEngine(model)
     out = allocate(engine, plan, states=True)
-    engine.walk(np.zeros((len(plan.walks), engine.cloud_size), np.float32), plan, 0, out)
+    engine.walker(new_clouds(engine, plan), 0, out)(plan)
     return out
 
 

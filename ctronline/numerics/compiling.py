@@ -43,3 +43,22 @@ def _cache_folder() -> Path:
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
     root = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     return Path(root, "ctronline", "kernels", hashlib.sha256(sources).hexdigest()[:16])
+
+
+def bound(compiled: Any, *fixed: Any) -> Callable[..., Any]:
+    """A kernel with its first arguments given. The others must have the same types in every call.
+
+    Finding the types of named tuples takes longer than a step, so from the second call on they are known.
+    """
+    entry_point: Any = None
+
+    def call(*others: Any) -> Any:
+        nonlocal entry_point
+        if entry_point is None:
+            entry_point = False
+            return compiled(*fixed, *others)
+        if not entry_point:
+            entry_point = compiled.compile(tuple(map(numba.typeof, (*fixed, *others))))
+        return entry_point(*fixed, *others)
+
+    return call

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 WIDTH = 16
 
 Floats = NDArray[np.float32]
+Bytes = NDArray[np.uint8]
 
 
 def aligned_zeros(*shape: int) -> Floats:
@@ -57,7 +58,7 @@ class Scalars(Protocol):
 
 
 class Integers(Protocol):
-    """The same memory, one int64 at a time."""
+    """The same memory, one integer at a time."""
 
     def __getitem__(self, index: int) -> int: ...
     def __setitem__(self, index: int, value: int) -> None: ...
@@ -201,6 +202,22 @@ def _pointer_cast(result: Any) -> Any:
     return intrinsic(lambda context, memory: (result(memory), lower))
 
 
+def _whole_row(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    row = ir.VectorType(context.get_value_type(signature.args[0].dtype), WIDTH)
+    index = context.cast(builder, values[1], signature.args[1], types.intp)
+    return builder.gep(builder.bitcast(values[0], row.as_pointer()), [index])
+
+
+def _read_whole(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.sitofp(builder.load(_whole_row(context, builder, signature, values), align=1), _FLOATS)
+
+
+def _write_whole(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    place, nearest = _whole_row(context, builder, signature, values), _call_llvm("rint")(builder, values[2])
+    builder.store(builder.trunc(builder.fptosi(nearest, _INTEGERS), place.type.pointee), place, align=1)
+    return context.get_dummy_value()
+
+
 Operand = Lanes | float
 
 splat: Callable[[float], Lanes] = _primitive(lambda builder, value: value, 1)
@@ -222,3 +239,11 @@ binary_exponent: Callable[[Lanes], Lanes] = _primitive(_binary_exponent, 1)  # f
 as_rows: Callable[[Any], Rows] = _pointer_cast(_rows)
 as_scalars: Callable[[Any], Scalars] = _pointer_cast(types.CPointer(types.float32))
 as_integers: Callable[[Any], Integers] = _pointer_cast(types.CPointer(types.int64))
+as_int16: Callable[[Any], Integers] = _pointer_cast(types.CPointer(types.int16))
+as_int8: Callable[[Any], Integers] = _pointer_cast(types.CPointer(types.int8))
+
+# Rows of 16 small integers. Writing rounds, and the values must fit.
+read_whole: Callable[[Integers, int], Lanes] = intrinsic(lambda context, at, row: (_lanes(at, row), _read_whole))
+write_whole: Callable[[Integers, int, Lanes], None] = intrinsic(
+    lambda context, at, row, value: (types.none(at, row, value), _write_whole)
+)

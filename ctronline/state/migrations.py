@@ -12,7 +12,6 @@ from ctronline.engines.base import Engine
 from ctronline.events.timestamps import LATEST
 from ctronline.state.packing import pack_counts
 from ctronline.state.stored import (
-    CHECKSUM,
     COUNTS_1,
     HEADER,
     HEADER_1,
@@ -70,14 +69,13 @@ def _from_1(state: StoredState, engine: Engine) -> StoredState | None:
     counts[list(COUNTS_1.names or ())] = old_counts
     buckets = np.sort(seen["bucket"][seen["value"] == 0])
     counts["ids"] = np.searchsorted(buckets, counts["bucket"], "right") - np.searchsorted(buckets, counts["bucket"])
-    (packed,) = pack_counts(counts, np.zeros(1, np.int64), np.array([len(old_counts)]))
 
     header = np.zeros(1, HEADER)
     header[list(HEADER_1.names or ())] = headers
-    header["version"], header["counts_bytes"], header["first_remembered"] = 2, len(packed), NO_BUCKET
+    header["version"], header["first_remembered"] = 2, NO_BUCKET
     header["files_written"], header["resent_through"] = LATEST, NO_BUCKET  # Any click may be in a backfill's files.
-    header["cloud_checksum"] = crc32c(cloud)
-    return StoredState(sealed(header.tobytes()[CHECKSUM.size :] + packed + rest), cloud)
+    header["cloud_checksum"], header["first_open"] = crc32c(cloud), old["first_unsmoothed"]
+    return StoredState(sealed(pack_counts(header, counts, np.zeros(1, np.int64))[0] + rest), cloud)
 
 
 def _cloud_from_1(stored: bytes, engine: Engine) -> bytes | None:
@@ -96,7 +94,7 @@ def _cloud_from_1(stored: bytes, engine: Engine) -> bytes | None:
     episode["plateau"] = -np.log(max(case["plateau"], 0.02))
     levels["first"] = levels["known_since"] = old["bucket"] - old["observed"]
     levels["is_known"] = old["observed"] > 2 * engine.interval.per_day
-    return monitors.tobytes() + engine.from_format_1(cloud)
+    return monitors.tobytes() + engine.from_format_1(cloud).tobytes()
 
 
 _STEPS: dict[int, Callable[[StoredState, Engine], StoredState | None]] = {1: _from_1}

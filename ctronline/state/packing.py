@@ -5,29 +5,35 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ctronline.calendar import Integers
-from ctronline.events.records import Records
+from ctronline.calendar import Integers, Interval
+from ctronline.events.records import MAX_COUNT, Records
+from ctronline.events.timestamps import EARLIEST, LATEST
 from ctronline.numerics.compiling import inline, kernel
+from ctronline.numerics.lanes import Bytes
+from ctronline.state.stored import CHECKSUM, HEADER, window_bytes
+from ctronline.window.counts import MAX_LAG, MOST_UNABSORBED
 
 _MOST_BYTES_A_BUCKET = 48
+_HEADER_BYTES = HEADER.itemsize - CHECKSUM.size
 
-Bytes = NDArray[np.uint8]
 
-
-def pack_counts(counts: Records, ads: Integers, sizes: Integers) -> list[bytes]:
-    """`counts` is COUNTS (ads, capacity)."""
-    content, ends = np.empty(int(sizes.sum()) * _MOST_BYTES_A_BUCKET, np.uint8), np.empty(len(ads), np.int64)
-    _pack(counts, ads, sizes, content, ends)
+def pack_counts(headers: Records, counts: Records, ads: Integers) -> list[bytes]:
+    """Each HEADER, which learns its `counts_bytes`, without its checksum, and then its ad's row of `counts`."""
+    room = int(headers["size"].sum()) * _MOST_BYTES_A_BUCKET + headers.nbytes
+    content, ends = np.empty(room, np.uint8), np.empty(len(ads), np.int64)
+    _pack(headers, headers.view(np.uint8).reshape(-1, HEADER.itemsize), counts, ads, content, ends)
     packed = content[: ends.max(initial=0)].tobytes()
     return [packed[start:stop] for start, stop in pairwise([0, *ends.tolist()])]
 
 
-def unpack_counts(packed: Sequence[bytes], counts: Records, ads: Integers, sizes: Integers) -> Integers:
-    """Returns the ads whose bytes do not hold so many buckets."""
-    ends, sound = np.cumsum(list(map(len, packed)), dtype=np.int64), np.empty(len(ads), bool)
-    _unpack(np.frombuffer(bytearray().join(packed), np.uint8), ends, counts, ads, sizes, sound)
+def unpack_counts(
+    windows: Sequence[bytes], headers: Records, counts: Records, ads: Integers, interval: Interval
+) -> Integers:
+    """Returns the ads whose counts are cut short, out of order or out of range, whatever their checksum says."""
+    sizes, sound, length = window_bytes(headers), np.empty(len(ads), bool), 86_400_000 // interval.per_day
+    content, starts = np.frombuffer(bytearray().join(windows), np.uint8), np.cumsum(sizes) - sizes + HEADER.itemsize
+    _unpack(content, starts, headers, counts, ads, (EARLIEST // length - 24, LATEST // length + 24), sound)
     return ads[~sound]
 
 
@@ -54,11 +60,14 @@ def _read(content: Bytes, place: int, end: int) -> tuple[int, int]:
 
 
 @kernel
-def _pack(counts: Records, ads: Integers, sizes: Integers, content: Bytes, ends: Integers) -> None:
+def _pack(
+    headers: Records, header_bytes: Bytes, counts: Records, ads: Integers, content: Bytes, ends: Integers
+) -> None:
     place = 0
     for number, ad in enumerate(ads):
+        start = place = place + _HEADER_BYTES
         before = 0
-        for total in counts[ad, : sizes[number]]:
+        for total in counts[ad, : headers[number].size]:
             has_more = total.restated != 0 or total.ids != 0 or total.by_hours
             place = _write(content, place, total.bucket - before)
             place = _write(content, _write(content, place, total.impressions), total.clicks)
@@ -66,14 +75,25 @@ def _pack(counts: Records, ads: Integers, sizes: Integers, content: Bytes, ends:
             if has_more:
                 place = _write(content, _write(content, place, total.restated), 2 * total.ids + total.by_hours)
             before = total.bucket
-        ends[number] = place
+        headers[number].counts_bytes, ends[number] = place - start, place
+        for back in range(1, _HEADER_BYTES + 1):
+            content[start - back] = header_bytes[number, header_bytes.shape[1] - back]
 
 
 @kernel
-def _unpack(content: Bytes, ends: Integers, counts: Records, ads: Integers, sizes: Integers, sound: Any) -> None:
+def _unpack(
+    content: Bytes,
+    starts: Integers,
+    headers: Records,
+    counts: Records,
+    ads: Integers,
+    bounds: tuple[int, int],
+    sound: Any,
+) -> None:
     for number, ad in enumerate(ads):
-        place, end, bucket = ends[number - 1] if number else 0, ends[number], 0
-        for total in counts[ad, : sizes[number]]:
+        header, place, bucket, wrong = headers[number], starts[number], 0, False
+        end, least = place + header.counts_bytes, max(bounds[0], header.first_unsmoothed - MOST_UNABSORBED)
+        for total in counts[ad, : header.size]:
             gap, place = _read(content, place, end)
             total.impressions, place = _read(content, place, end)
             total.clicks, place = _read(content, place, end)
@@ -84,4 +104,7 @@ def _unpack(content: Bytes, ends: Integers, counts: Records, ads: Integers, size
                 ids, place = _read(content, place, end)
             total.bucket, total.events, total.restated = bucket, events >> 1, restated
             total.ids, total.by_hours = ids >> 1, ids & 1
-        sound[number] = place == end
+            wrong |= not least <= bucket <= bounds[1] or max(abs(total.impressions), abs(total.clicks)) > MAX_COUNT
+            least = bucket + 1
+        is_window = bucket - counts[ad, 0].bucket <= MAX_LAG + MOST_UNABSORBED and bucket >= header.first_open
+        sound[number] = place == end and is_window and not wrong

@@ -1,14 +1,16 @@
 """Ads' states side by side in arrays, as the kernels take them."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
 
 from ctronline.detection.ledger import Incident
+from ctronline.detection.monitor import Monitors
+from ctronline.engines.base import Clouds
 from ctronline.events.records import Records
-from ctronline.numerics.lanes import Floats
 from ctronline.state.id_pages import IdPages
 from ctronline.window.deduplication import SEEN
 
@@ -25,11 +27,12 @@ class Extras(msgspec.Struct, omit_defaults=True):
 class States:
     windows: Records  # WINDOW (ads,)
     counts: Records  # COUNTS (ads, capacity)
-    clouds: Floats  # (ads, engine.cloud_size)
-    monitors: Records  # MONITOR (ads,)
+    clouds: Clouds
+    monitors: Monitors
     seen: Records = field(default_factory=lambda: np.empty(0, SEEN))
     extras: defaultdict[int, Extras] = field(default_factory=lambda: defaultdict(Extras))
     id_pages: IdPages | None = None  # Where further SEEN records are.
+    read_clouds: Callable[["States", list[int]], None] | None = None  # For ads whose window says `cloud_missing`.
 
     def __len__(self) -> int:
         return len(self.windows)

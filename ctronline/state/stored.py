@@ -41,6 +41,8 @@ HEADER = np.dtype(
         ("first_remembered", "<i4"),
         ("id_pages", "<i4"),
         ("usual_pause", "<i4"),
+        ("first_open", "<i4"),
+        ("hurried", "?"),
     ]
 )
 COUNTS_1 = np.dtype([("impressions", "<i8"), ("clicks", "<i8"), ("events", "<u4"), ("bucket", "<i4")])
@@ -61,8 +63,7 @@ class StoredState(NamedTuple):
 
 
 def read_headers(windows: Sequence[bytes], kind: np.dtype[np.void] = HEADER) -> Records:
-    size = kind.itemsize
-    return np.frombuffer(b"".join([window[:size].ljust(size, b"\0") for window in windows]), kind)
+    return np.array(windows, f"S{kind.itemsize}").view(kind)  # Which cuts and pads.
 
 
 def window_bytes(headers: Records) -> Records:

@@ -1,37 +1,46 @@
 """Applying events to windows.
 
-Events only change counts. `plan_walks` applies them and writes down the walks that an engine must then take. That one
+Events only change counts. A `planner` applies them and writes down the walks that an engine must then take. That one
 mechanism gives smoothing, late events and restatements, and makes estimates a function of the counts alone.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ctronline.events.records import MAX_COUNT, NO_HOUR, Outcome, Records
-from ctronline.numerics.compiling import inline, kernel
+from ctronline.numerics.compiling import bound, inline, kernel
 from ctronline.window import deduplication
 from ctronline.window.admission import admit, is_clicks_only
-from ctronline.window.counts import COUNTS, NEVER, copy_counts, insert_bucket, place_of, slide
+from ctronline.window.counts import COUNTS, NEVER, NO_BUCKET, Pace, copy_counts, insert_bucket, place_of, slide
 from ctronline.window.deduplication import Memory
 from ctronline.window.plan import STEP, WALK, Plan
 from ctronline.window.restating import changes_nothing, note_restatement, replaced_counts
 from ctronline.window.walks import write_walk
 
 
-def plan_walks(windows: Records, counts: Records, events: Records, memory: Memory, lag: int, finish: bool) -> Plan:
-    """Apply events to their ads' windows as if one at a time, and mark those that cannot be accepted.
+def planner(
+    windows: Records, counts: Records, events: Records, memory: Memory, pace: Pace, finish: bool
+) -> Callable[[], Plan]:
+    """What applies events to their ads' windows as if one at a time, and marks those that cannot be accepted.
 
-    windows: WINDOW (ads,). counts: COUNTS (ads, more than `lag` + MOST_UNABSORBED). events: EVENT, with buckets.
+    windows: WINDOW (ads,). counts: COUNTS (ads, at least `pace.capacity`). events: EVENT, with buckets.
     With `finish`, every row still in a window is reported too, smoothed with the buckets there are.
     """
-    order = np.argsort(events["ad"], kind="stable")
+    ads = events["ad"].astype(np.min_scalar_type(len(windows)))  # Short integers sort in linear time.
+    order = np.argsort(ads, kind="stable")
     buckets, capacity = events["bucket"][order], counts.shape[1]
     most_walks = 2 * len(windows) + np.count_nonzero(buckets[1:] < buckets[:-1])
-    plan = Plan(np.empty(most_walks, WALK), np.empty(len(events) + most_walks * capacity, STEP))
+    room = Plan(np.empty(most_walks, WALK), np.empty(len(events) + most_walks * capacity, STEP))
     scratch = np.empty(capacity + len(events), COUNTS)
-    walks = plan.walks[: _plan(windows, counts, events, order, plan, scratch, memory, lag, finish)]
-    return Plan(walks, plan.steps[: walks[-1]["stop"] if len(walks) else 0])
+    write = bound(_plan, windows, counts, events, order, room, scratch, memory, pace, finish)
+
+    def plan() -> Plan:
+        walks, steps = write()
+        return Plan(room.walks[:walks], room.steps[:steps])
+
+    return plan
 
 
 @kernel
@@ -43,16 +52,16 @@ def _plan(
     plan: Plan,
     counts: Records,
     all_memory: Memory,
-    lag: int,
+    pace: Pace,
     finish: bool,
-) -> int:
+) -> tuple[int, int]:
     walks = stop = remembered = 0
     for ad in range(len(windows)):
         window, start, coming = windows[ad], stop, 0
         while stop < len(order) and events[order[stop]].ad == ad:
             stop, coming = stop + 1, coming + deduplication.records_needed(events[order[stop]])
         copy_counts(stored[ad], 0, counts, window.size)
-        slide(window, counts, lag)
+        slide(window, counts, pace)
         memory = deduplication.begin(all_memory, window, remembered, coming)
         window.forgotten = window.restatements = 0
         first_stale = NEVER  # Rows from this bucket on must go out again.
@@ -66,24 +75,26 @@ def _plan(
             if changes_nothing(memory, window, counts, event):
                 event.outcome, window.changed = Outcome.DUPLICATE.value, True  # Its id and time are worth saving.
             else:
-                if _would_alter_settled_row(window, counts, event.bucket, lag):
-                    walks = write_walk(plan, walks, ad, window, counts, NEVER, False)
+                if _would_alter_settled_row(window, counts, event.bucket, pace.lag):
+                    window.first_undue = window.first_open
+                    walks = write_walk(plan, walks, ad, window, counts, pace, NEVER, False)
+                    window.head_before = NO_BUCKET  # The last walk must find all incidents again.
                 first_stale = min(first_stale, _apply(memory, window, counts, event))
-                slide(window, counts, lag)
+                slide(window, counts, pace)
             if coming and event.outcome != Outcome.BAD_COUNT.value:
                 deduplication.remember(memory, window, counts, event)
         deduplication.drop_forgotten(memory, window)
         remembered = window.seen_start + window.seen_size
         if window.size and (finish or first_stale != NEVER):
-            walks = write_walk(plan, walks, ad, window, counts, first_stale, finish)
+            walks = write_walk(plan, walks, ad, window, counts, pace, first_stale, finish)
         if window.changed:
             copy_counts(counts, 0, stored[ad], window.size)
-    return walks
+    return walks, plan.walks[walks - 1].stop if walks else 0
 
 
 @inline
 def _would_alter_settled_row(window: Any, counts: Records, bucket: int, lag: int) -> bool:
-    """Whether a row that settled in this batch must be smoothed first, with the counts as they were then."""
+    """Whether a settled row that has yet to go out must be smoothed first, with the counts as they were then."""
     if window.size == 0 or bucket >= counts[window.size - 1].bucket or counts[0].bucket >= window.first_open:
         return False
     last_settled = window.size - 1
@@ -118,6 +129,8 @@ def _apply(memory: Memory, window: Any, counts: Records, event: Any) -> int:
     total.events += 1
     if event.replace:
         note_restatement(memory, window, total, event)
+    if event.replace and place < window.size - 1:
+        window.first_undue, window.hurried = window.first_open, True
     if place == window.size - 1:
         if event.replace and event.has_impressions and event.has_clicks:
             window.filling = False

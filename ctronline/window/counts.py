@@ -1,27 +1,32 @@
 """The window: an ad's raw counts for its last `lag` + 1 buckets.
 
-An ad's state is its cloud as it stood before the window, plus these counts. Storing a cloud costs more than a few steps
-do, so it absorbs settled buckets four at a time. Their counts stay until then.
+An ad's state is its cloud as it stood before the window, plus these counts. A walk from that cloud is long, so
+rows are smoothed a few at a time, and the cloud absorbs a storing period at once. Until then, their counts stay.
 """
 
 import zlib
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from crc32c import crc32c
 
+from ctronline.calendar import Integers
 from ctronline.events.records import Records
 from ctronline.numerics.compiling import inline
 
 MAX_LAG = 2000
-MOST_UNABSORBED = 3  # Settled buckets.
+MAX_SETTLE_EVERY = 24
+MOST_UNABSORBED = 2 * (MAX_SETTLE_EVERY - 1)  # Settled buckets.
+NO_HEAD = -1
 NEVER = 2**31 - 1
 NO_BUCKET = -NEVER
 
 WINDOW = np.dtype(
     [
         ("absorbed_events", "i8"),  # Accepted events in buckets that the cloud has absorbed.
-        ("first_open", "i4"),  # Earlier buckets have settled. Not stored: a smaller lag may leave their rows owed.
+        ("first_open", "i4"),  # Earlier buckets have settled.
+        ("first_undue", "i4"),  # Not stored: earlier buckets' last rows go out with the next walk.
         ("first_unsmoothed", "i4"),  # Earlier buckets' last rows have gone out.
         ("size", "i4"),  # How many COUNTS the ad has. Zero until its first accepted event.
         ("backfilled", "i4"),  # History files gave the totals up to this bucket.
@@ -34,10 +39,15 @@ WINDOW = np.dtype(
         ("usual_pause", "i4"),  # In buckets. See `detection.silence`.
         ("forgotten", "i4"),  # Not stored: ids that this batch's events made it forget early.
         ("restatements", "i4"),  # Not stored: those of its events that changed earlier counts.
-        ("seed", "i8"),  # See `seed_of`.
+        ("head", "i4"),  # Not stored: the number of the ad's head, or NO_HEAD.
+        ("head_before", "i4"),  # Not stored: the head has taken in all earlier buckets. NO_BUCKET if it is of no use.
+        ("cloud_checksum", "u4"),
+        ("seed", "i8"),  # See `seeds_of`.
         ("calendar", "i2"),
         ("filling", "?"),  # The newest bucket had a one-sided event, so it is incomplete.
+        ("hurried", "?"),  # An earlier bucket was restated since the newest began.
         ("changed", "?"),
+        ("cloud_missing", "?"),  # Its stored cloud and monitor have not been read.
         ("cloud_changed", "?"),
     ],
     align=True,
@@ -58,10 +68,24 @@ COUNTS = np.dtype(
 )
 
 
-def seed_of(ad_id: str) -> int:
-    """63 bits that stand for an ad: its random numbers, its own settings, and its turn to store its cloud."""
-    encoded = ad_id.encode()
-    return crc32c(encoded) << 31 ^ zlib.crc32(encoded)
+class Pace(NamedTuple):
+    """All in buckets."""
+
+    lag: int
+    settle_every: int  # Settled rows are smoothed so many at a time.
+    storing_period: int
+
+    @property
+    def capacity(self) -> int:
+        """The most COUNTS that an ad needs."""
+        return self.lag + self.settle_every + self.storing_period - 1
+
+
+def seeds_of(ad_ids: Iterable[str]) -> Integers:
+    """63 bits that stand for an ad: its random numbers, its own settings, and its turn to smooth its rows."""
+    encoded = list(map(str.encode, ad_ids))
+    upper, lower = (np.fromiter(map(checksum, encoded), np.int64, len(encoded)) for checksum in (crc32c, zlib.crc32))
+    return upper << 31 ^ lower
 
 
 @inline
@@ -80,10 +104,15 @@ def copy_counts(source: Records, start: int, target: Records, size: int) -> None
 
 
 @inline
-def slide(window: Any, counts: Records, lag: int) -> None:
-    """Bucket t settles when bucket t + lag + 1 begins."""
-    if window.size:
-        window.first_open = max(window.first_open, counts[window.size - 1].bucket - lag)
+def slide(window: Any, counts: Records, pace: Pace) -> None:
+    """Bucket t settles when bucket t + lag + 1 begins. Ads take turns to smooth, so that each bucket's work is alike.
+
+    An ad that is restated all the time walks its window anyway, and would walk it twice if its rows waited.
+    """
+    if window.size and counts[window.size - 1].bucket - pace.lag > window.first_open:
+        window.first_open = counts[window.size - 1].bucket - pace.lag
+        waiting = 0 if window.hurried else (window.first_open + window.seed % pace.settle_every) % pace.settle_every
+        window.first_undue, window.hurried = max(window.first_undue, window.first_open - waiting), False
 
 
 @inline

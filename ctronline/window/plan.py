@@ -1,4 +1,4 @@
-"""Plans: the walks that an engine must take, each from an ad's stored cloud through its window."""
+"""Plans: the walks that an engine must take, each from an ad's stored cloud or its head to its newest bucket."""
 
 from typing import Any, NamedTuple
 
@@ -24,10 +24,11 @@ STEP = np.dtype(
     align=True,
 )
 
-# Steps [start, stop) of one ad. The cloud is saved after those before `absorbed`. [unsmoothed, smoothed) are smoothed.
-_POSITIONS = ("start", "absorbed", "unsmoothed", "smoothed", "stop")
+# Steps [start, stop) of one ad. The cloud is stored after those before `absorbed`. [unsmoothed, smoothed) are smoothed.
+# After those before `kept`, it becomes the head numbered `head`, unless `kept` is before `start`.
+_POSITIONS = ("start", "absorbed", "unsmoothed", "smoothed", "kept", "stop")
 
-WALK = np.dtype([(name, "i8") for name in ("ad", "seed", "rest_day", *_POSITIONS)], align=True)
+WALK = np.dtype([(name, "i8") for name in ("ad", "seed", "rest_day", "head", "from_head", *_POSITIONS)], align=True)
 
 
 class Plan(NamedTuple):
@@ -48,6 +49,7 @@ class Plan(NamedTuple):
             np.repeat(np.arange(len(walks)), lengths),
         )
         walks["start"] = walks["absorbed"] = walks["unsmoothed"] = walks["smoothed"] = starts
+        walks["kept"] = -1
         return Plan(walks, steps)
 
     def reporting(self, chosen: Any) -> "Plan":

@@ -18,7 +18,7 @@ def revision_at(events: int, stage: int) -> int:
     return _STAGES * events + stage
 
 
-def events_of(revision: int) -> int:
+def events_of(revision: Any) -> Any:
     return revision // _STAGES
 
 

@@ -4,33 +4,36 @@ from typing import Any
 
 from ctronline.events.records import Records
 from ctronline.numerics.compiling import inline, subroutine
-from ctronline.window.counts import MOST_UNABSORBED, copy_counts
+from ctronline.window.counts import NO_BUCKET, NO_HEAD, Pace, copy_counts, place_of
 from ctronline.window.plan import Plan
 from ctronline.window.revisions import COMPLETE, INCOMPLETE, SETTLED, SMOOTHED_EARLY, revision_at
 
-_TURNS = MOST_UNABSORBED + 1  # Ads take turns, so that Redis gets as many clouds in each bucket.
-
 
 @subroutine
-def write_walk(plan: Plan, walks: int, ad: int, window: Any, counts: Records, first_stale: int, finish: bool) -> int:
-    """Add a walk through all of `counts`, and drop those that it absorbs. Returns the new number of walks."""
-    start = plan.walks[walks - 1].stop if walks else 0
-    steps = plan.steps[start : start + window.size]
-    first_kept = window.first_open - (window.first_open + window.seed % _TURNS) % _TURNS
-    absorbed = _count_before(window, counts, first_kept)
-    smoothed_before = _count_before(window, counts, window.first_unsmoothed)
-    settled = _count_before(window, counts, window.first_open)
+def write_walk(
+    plan: Plan, walks: int, ad: int, window: Any, counts: Records, pace: Pace, first_stale: int, finish: bool
+) -> int:
+    """Add a walk to the newest of `counts`, and drop those that it absorbs. Returns the new number of walks."""
+    if finish:
+        window.first_undue = window.first_open
+    absorbed = _count_before(window, counts, window.first_undue - window.first_undue % pace.storing_period)
+    unsmoothed = _count_before(window, counts, window.first_unsmoothed)
+    settled = _count_before(window, counts, window.first_undue)
+    from_head = NO_BUCKET < window.head_before <= first_stale and not (finish or absorbed or settled > unsmoothed)
+    first = place_of(window, counts, window.head_before) if from_head else 0
 
-    _write_counts(steps, ad, window, counts)
-    _write_revisions(steps, window.absorbed_events, counts, settled, finish)
-    _choose_reported(steps, smoothed_before, window.size if finish else settled, first_stale, window.filling)
+    walk, start = plan.walks[walks], plan.walks[walks - 1].stop if walks else 0
+    walk.ad, walk.seed, walk.head, walk.from_head = ad, window.seed, window.head, from_head
+    walk.start, walk.absorbed, walk.stop = start, start + absorbed, start + window.size - first
+    walk.unsmoothed = start + max(unsmoothed - first, 0)
+    walk.smoothed = walk.stop if finish else start + max(settled - first, 0)
+    _write_counts(plan.steps[start : walk.stop], ad, window, counts)
+    _write_revisions(plan.steps, walk, window, counts, start + settled - first, finish)
+    _choose_reported(plan.steps, walk, first_stale, window.filling)
+    _place_head(walk, plan.steps[walk.stop - 1], window, counts)
 
-    walk = plan.walks[walks]
-    walk.ad, walk.seed, walk.start, walk.stop = ad, window.seed, start, start + window.size
-    walk.absorbed, walk.unsmoothed = start + absorbed, start + smoothed_before
-    walk.smoothed = walk.stop if finish else start + settled
-    window.changed |= settled > smoothed_before
-    window.first_unsmoothed = window.first_open
+    window.changed |= settled > unsmoothed
+    window.first_unsmoothed = window.first_undue
     if absorbed:
         _absorb(window, counts, absorbed)
     return walks + 1
@@ -46,9 +49,10 @@ def _count_before(window: Any, counts: Records, bucket: int) -> int:
 
 @inline
 def _write_counts(steps: Records, ad: int, window: Any, counts: Records) -> None:
-    newest = window.size - 1
-    for index in range(window.size):
-        total, step = counts[index], steps[index]
+    """Of the newest buckets."""
+    first, newest = window.size - len(steps), window.size - 1
+    for index in range(first, window.size):
+        total, step = counts[index], steps[index - first]
         step.ad, step.bucket, step.future = ad, total.bucket, False
         step.impressions, step.clicks = max(total.impressions, 0), max(total.clicks, 0)
         step.complete = index < newest or not window.filling
@@ -56,21 +60,33 @@ def _write_counts(steps: Records, ad: int, window: Any, counts: Records) -> None
 
 
 @inline
-def _write_revisions(steps: Records, events: int, counts: Records, settled: int, finish: bool) -> None:
-    """`events` were accepted before the first step."""
-    for index in range(len(steps)):
-        events += counts[index].events
-        unsettled = SMOOTHED_EARLY if finish else COMPLETE if steps[index].complete else INCOMPLETE
-        steps[index].revision = revision_at(events, SETTLED if index < settled else unsettled)
+def _write_revisions(steps: Records, walk: Any, window: Any, counts: Records, settled: int, finish: bool) -> None:
+    events = window.absorbed_events
+    for place in range(window.size):
+        events, index = events + counts[place].events, walk.stop - window.size + place
+        if index >= walk.start:
+            unsettled = SMOOTHED_EARLY if finish else COMPLETE if steps[index].complete else INCOMPLETE
+            steps[index].revision = revision_at(events, SETTLED if index < settled else unsettled)
 
 
 @inline
-def _choose_reported(steps: Records, smoothed_before: int, smoothed_now: int, first_stale: int, filling: bool) -> None:
+def _choose_reported(steps: Records, walk: Any, first_stale: int, filling: bool) -> None:
     """A row goes out when it is smoothed, or when its counts or earlier ones have changed."""
-    for index in range(len(steps)):
+    for index in range(walk.start, walk.stop):
         step = steps[index]
-        step.report = index >= smoothed_before and (index < smoothed_now or step.bucket >= first_stale)
-        step.latest = step.report and index == len(steps) - 1 - filling
+        step.report = index >= walk.unsmoothed and (index < walk.smoothed or step.bucket >= first_stale)
+        step.latest = step.report and index == walk.stop - 1 - filling
+
+
+@inline
+def _place_head(walk: Any, newest: Any, window: Any, counts: Records) -> None:
+    """After the newest bucket, unless more events for it are likely."""
+    left_out = int(newest.growing or not newest.complete)
+    walk.kept = walk.stop - left_out
+    if window.head == NO_HEAD or (walk.from_head and walk.kept == walk.start):
+        walk.kept = -1
+    else:
+        window.head_before = counts[window.size - 1 - left_out].bucket + 1 if window.size > left_out else NO_BUCKET
 
 
 @inline

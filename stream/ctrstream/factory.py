@@ -43,6 +43,7 @@ def make_estimator(settings: Settings, threads: int | None = None, model_file: b
         make_calendar(settings),
         calendars,
         rules,
+        settle_every=settings.settle_every,
         remembered_ids=settings.remembered_ids,
         threads=threads,
     )

@@ -70,4 +70,3 @@ def load_kernels(estimator: Estimator) -> None:
     states = estimator.codec.decode([], [])
     estimator.advance(states, blank_events(0))
     estimator.codec.encode(states, [])
-    estimator.engine.unpack(memoryview(estimator.engine.pack(estimator.codec.new([""]).clouds[0])))

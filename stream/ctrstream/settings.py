@@ -45,6 +45,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         Annotated[int, Meta(ge=0)] | None,
         _about("model", "Buckets that smoothing waits for and events may be late: 28 for days, 72 for hours."),
     ] = None
+    settle_every: Annotated[
+        Annotated[int, Meta(ge=1, le=24)] | None,
+        _about("worker", "Smoothed rows leave so many buckets at a time: 4 for days, 12 for hours. 1 holds none back."),
+    ] = None
     engine: Annotated[
         Literal["mixture", "bootstrap"], _about("model", "The default filter, or the reference method's (days only).")
     ] = "mixture"
@@ -159,6 +163,12 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         int, _about("worker", "Raise it to change settings while workers that have the old ones still run.", ge=0)
     ] = 0
     batch_size: Annotated[int, _about("worker", "Most messages in a batch.", ge=1, le=100_000)] = 20_000
+    gather_seconds: Annotated[
+        float, _about("worker", "How long raw events are gathered before their ads are stepped.", ge=0, le=60)
+    ] = 5.0
+    heads_megabytes: Annotated[
+        float, _about("worker", "Memory for ads' newest clouds, which spare most of each walk.", ge=0, le=10**6)
+    ] = 1024.0
     session_timeout: Annotated[
         float, _about("worker", "Seconds before a dead worker's partitions go to another.", ge=1, le=300)
     ] = 10.0

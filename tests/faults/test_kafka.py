@@ -39,7 +39,7 @@ def test_the_broker_is_killed_and_stays_away(deploy, messages, tmp_path, chaos, 
 @pytest.mark.client("confluent")
 def test_an_ad_on_many_partitions(deploy, admin, chance, fault_client):
     """No keys, then two partitioners, then more partitions. Each round stays within the lag of the one before."""
-    deployment = deploy(lag=20, kafka_client=fault_client, batch_size=15)
+    deployment = deploy(lag=20, settle_every=1, kafka_client=fault_client, batch_size=15)
     messages = untidy_messages(chance.randrange(10**6), ads=10, only_adding=True)
     workers, share = [deployment.worker(), deployment.worker()], len(messages) // 5 + 1
     wait_for(

@@ -126,7 +126,10 @@ def test_an_eviction_policy_stops_the_worker(deploy, servers, tmp_path):
 
 
 def test_a_damaged_ad_stops_no_other_and_its_events_can_be_replayed(deploy, redis):
-    deployment, ads = deploy(lag=1, redis_groups=1), ("flipped", "cut", "no-cloud", "no-window", "a-list", "sound")
+    deployment, ads = (
+        deploy(lag=1, settle_every=1, redis_groups=1),
+        ("flipped", "cut", "no-cloud", "no-window", "a-list", "sound"),
+    )
     deployment.worker()
     deployment.send([message(ad, f"2026-01-0{day}", impressions=100, clicks=2) for day in range(1, 5) for ad in ads])
     deployment.wait_until_read()

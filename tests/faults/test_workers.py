@@ -40,7 +40,9 @@ def test_kills_at_random_times(deploy, chance, chaos, trickle, fault_client):
             victim = workers.pop(0).wait_until_reading()
             time.sleep(chance.uniform(0, 0.7))
             victim.kill()
-            workers.append(deployment.worker(batch_size=chance.randint(5, 200)))
+            workers.append(
+                deployment.worker(batch_size=chance.randint(5, 200), heads_megabytes=chance.choice([0.03, 9]))
+            )
     assert_undisturbed(deployment, messages)
 
 
@@ -66,7 +68,10 @@ def test_a_frozen_worker_is_evicted_and_its_stale_save_is_refused(deploy, messag
 
 @pytest.mark.client("kafka-python")
 def test_workers_join_and_leave_under_load(deploy, messages, chance, chaos, trickle, fault_client):
-    deployment, changes = deploy(lag=LAG, kafka_client=fault_client, batch_size=20), 12 if chaos else 3
+    deployment, changes = (
+        deploy(lag=LAG, kafka_client=fault_client, batch_size=20, heads_megabytes=0.08),
+        12 if chaos else 3,
+    )
     workers = [deployment.worker().wait_until_reading()]
     with trickle(deployment, messages, seconds=3 * changes):
         for _ in range(changes):

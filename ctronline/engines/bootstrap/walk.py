@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ctronline.engines.base import Walked
+from ctronline.engines.base import Clouds, Walked
 from ctronline.engines.bootstrap import dynamics, summaries
 from ctronline.engines.bootstrap.dynamics import FORGETTING_GAP, SLOPE, STATES, days_back, weekday_of
 from ctronline.engines.bootstrap.filter import Particles, Prior, initialise, predict, resample, weigh
@@ -35,19 +35,22 @@ class Scratch(NamedTuple):
 
 @kernel
 def take_walks(
-    prior: Prior, sigmas: Records, clouds: Floats, plan: Plan, lag: int, scratch: Scratch, out: Walked, fits: Records
+    prior: Prior, sigmas: Records, clouds: Clouds, plan: Plan, lag: int, scratch: Scratch, out: Walked, fits: Records
 ) -> int:
     """`sigmas` has one record for each walk. `fits` (steps,), unless empty, gets log likelihoods less a constant."""
     steps, past, header = plan.steps, scratch.past, scratch.cloud
     rows, blocks, row, collapsed = len(header) // WIDTH, scratch.vectors.shape[1] // WIDTH, 0, 0
     for number, walk in enumerate(plan.walks):
-        copy_rows(as_rows(clouds[walk.ad]), as_rows(header), rows)
+        stored, head = as_rows(clouds.stored[walk.ad]), as_rows(clouds.heads[walk.head])
+        copy_rows(head if walk.from_head else stored, as_rows(header), rows)
         cloud = Particles(
             as_rows(header) + 1, as_rows(scratch.spare), scratch.vectors[0], scratch.vectors[1], blocks, walk.seed
         )
         waiting, first_row = walk.unsmoothed, row - walk.unsmoothed
         for index in range(walk.start, walk.stop):
             step, ancestors = steps[index], past.ancestors[index % (lag + 1)]
+            if index == walk.kept:
+                copy_rows(as_rows(header), head, rows)
             while waiting < min(index, walk.smoothed) and steps[waiting].bucket + lag < step.bucket:
                 write_band(
                     out.rates[first_row + waiting], SMOOTHED, *summaries.smoothed_moments(past, waiting, index - 1)
@@ -74,7 +77,9 @@ def take_walks(
                 _report(cloud, sigmas[number], step, weekday, scratch.spare, out, row)
                 row += 1
             if index + 1 == walk.absorbed:
-                copy_rows(as_rows(header), as_rows(clouds[walk.ad]), rows)
+                copy_rows(as_rows(header), stored, rows)
+        if walk.kept == walk.stop:
+            copy_rows(as_rows(header), head, rows)
         for index in range(waiting, walk.smoothed):
             write_band(out.rates[first_row + index], SMOOTHED, *summaries.smoothed_moments(past, index, walk.stop - 1))
     return collapsed

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ctronline.engines.mixture.cloud import BUCKET, STARTED, SURPRISE, Cloud, pair
+from ctronline.engines.mixture.cloud import BUCKET, ROUNDED, STARTED, SURPRISE, Cloud, pair
 from ctronline.engines.mixture.design import LEVEL, WOBBLE
 from ctronline.engines.mixture.hours import hour_effect, learn_hour
 from ctronline.engines.mixture.motion import predict
@@ -32,6 +32,7 @@ def expect(walker: Walker, settings: Settings, step: Any) -> Expectation:
     surprise = observe_volume(cloud, step.impressions, walker.tables.volume_slots[step.slot], walker.tables.per_day)
     cloud.covariance[pair(WOBBLE, WOBBLE)] += surprise * surprise * settings.surprise_wobble
     cloud.scalars[STARTED], cloud.scalars[BUCKET], cloud.scalars[SURPRISE] = 1.0, step.bucket, surprise
+    cloud.scalars[ROUNDED] = 0.0
     return Expectation(forecast_in(walker, cloud, settings, step.slot, surprise), weights(cloud), surprise, carried)
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from ctronline.engines.mixture.cloud import FAULT, LOG_SCALE, LOG_WEIGHT, Cloud, pair
 from ctronline.engines.mixture.design import CALENDAR, ELASTICITY, LEVEL, WOBBLE
 from ctronline.engines.mixture.motion import MAX_LEVEL_VARIANCE
-from ctronline.engines.mixture.storing import as_stored
 from ctronline.engines.mixture.tables import Settings
 from ctronline.engines.mixture.unrolling import unrolled
 from ctronline.numerics.binomial import Counts, Update, flat_log_likelihood, observe_both, weigh
@@ -153,7 +152,7 @@ def update(
     for state in range(states):
         row, linked = cloud.covariance + pair(state, 0), link[state]
         for other in range(state + 1):
-            row[other] = as_stored(multiply_add(linked, response[other], row[other]), state, states)
+            row[other] = multiply_add(linked, response[other], row[other])
 
     # The likelihood's slope in the log variance: positive where the error was larger than expected.
     score = expected.variance * (steady.pull * steady.pull + steady.spread)

@@ -24,6 +24,7 @@ class Tables(NamedTuple):
     regressors: Floats  # (slots, states)
     volume_slots: NDArray[np.int64]  # (slots,)
     per_day: int
+    storing_period: int
 
 
 class Settings(NamedTuple):
@@ -81,7 +82,8 @@ def lay_out(model: MixtureModel) -> Tables:
     settings[:] = [derived[name] for name in Settings._fields]
     regressors = design.regressors(model.interval).astype(np.float32)
     prior = _prior_cloud(model, given)
-    return Tables(settings, prior, regressors, design.volume_slots(model.interval), model.interval.per_day)
+    interval = model.interval
+    return Tables(settings, prior, regressors, design.volume_slots(interval), interval.per_day, interval.storing_period)
 
 
 def _prior_cloud(model: MixtureModel, given: dict[str, NDArray[np.float64]]) -> Floats:
@@ -100,7 +102,7 @@ def _prior_cloud(model: MixtureModel, given: dict[str, NDArray[np.float64]]) -> 
     if model.interval is Interval.HOUR:
         deviation[design.HOUR_EFFECTS] = np.outer(design.hour_prior_shape(), given["hour_prior"])
 
-    cloud = aligned_zeros(cloud_rows(states, model.interval.per_day), WIDTH)
+    cloud = aligned_zeros(cloud_rows(states), WIDTH)
     cloud[LOG_WEIGHT] = np.log(given["weight"] / given["weight"].max())
     cloud[MEAN : MEAN + states] = mean
     row, column = np.tril_indices(states)

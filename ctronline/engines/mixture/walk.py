@@ -1,13 +1,14 @@
 """The kernel: walk clouds through their buckets, and write each reported row."""
 
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ctronline.engines.base import Walked
+from ctronline.engines.base import Clouds, Walked
 from ctronline.engines.estimate import EXPECTED, SMOOTHED
-from ctronline.engines.mixture.cloud import STARTED
+from ctronline.engines.mixture.cloud import BUCKET, ROUNDED, STARTED
 from ctronline.engines.mixture.filtering import expect, learn
 from ctronline.engines.mixture.motion import motion_over
 from ctronline.engines.mixture.reporting import report_next, report_now
@@ -23,6 +24,7 @@ from ctronline.engines.mixture.smoothing import (
 from ctronline.engines.mixture.step import (
     weights,
 )
+from ctronline.engines.mixture.storing import restore, store
 from ctronline.engines.mixture.summaries import write_baseline, write_state
 from ctronline.engines.mixture.tables import Settings, Tables, load_settings
 from ctronline.engines.mixture.unrolling import require_unrolled
@@ -38,45 +40,68 @@ from ctronline.engines.mixture.walker import (
 from ctronline.events.records import Records
 from ctronline.numerics.compiling import inline, kernel
 from ctronline.numerics.lane_math import copy_rows
-from ctronline.numerics.lanes import WIDTH, Floats, Rows, aligned_zeros, as_rows
+from ctronline.numerics.lanes import WIDTH, Floats, Rows, aligned_zeros, as_rows, as_scalars
 from ctronline.window.plan import Plan
+
+_this_thread: Any = threading.local()
 
 
 class Scratch(NamedTuple):
     """For one call of `take_walks`."""
 
-    rows: Floats  # Zeros at first. Each call leaves its queues empty, so it can be used again.
     twin_rates: Floats  # Like `Walked.rates`.
     sides: NDArray[np.int8]  # For each row, the side on which its twin bounds it.
     twin_outlook: Floats
 
 
-def make_scratch(tables: Tables, lag: int, out: Walked) -> Scratch:
+def make_scratch(tables: Tables, out: Walked) -> Scratch:
     """Every walk needs this, so it is also where a state of an unknown size is refused."""
-    states: int = tables.regressors.shape[1]
-    require_unrolled(states)
-    rows = aligned_zeros(2 * walker_rows(tables) + (lag + 1) * (states + 2), WIDTH)
+    require_unrolled(tables.regressors.shape[1])
     return Scratch(
-        rows, np.empty_like(out.rates), np.empty(len(out.rates), np.int8), np.empty(out.outlooks.shape[1], np.float32)
+        np.empty_like(out.rates), np.empty(len(out.rates), np.int8), np.empty(out.outlooks.shape[1], np.float32)
     )
+
+
+def walking_room(tables: Tables, lag: int) -> Floats:
+    """This thread's. Each call of `take_walks` leaves the queues in it empty, so it can be used again."""
+    rooms, states = _this_thread.__dict__, tables.regressors.shape[1]
+    if (room := rooms.get((states, lag))) is None:
+        rooms.clear()
+        room = rooms[states, lag] = aligned_zeros(2 * walker_rows(tables) + (lag + 1) * (states + 2), WIDTH)
+    return room
 
 
 @kernel
 def take_walks(
-    tables: Tables, clouds: Floats, plan: Plan, lag: int, scratch: Scratch, out: Walked, log_likelihoods: Floats
-) -> None:
+    tables: Tables,
+    clouds: Clouds,
+    lag: int,
+    scratch: Scratch,
+    out: Walked,
+    log_likelihoods: Floats,
+    room: Floats,
+    plan: Plan,
+) -> int:
     """`log_likelihoods` (steps, 16), if it has rows, gets each particle's, less a constant."""
     settings, steps, size, row = load_settings(tables), plan.steps, len(tables.prior), 0
-    walker = make_walker(tables, as_rows(scratch.rows), out.rates)
-    twin = make_walker(tables, as_rows(scratch.rows) + walker_rows(tables), scratch.twin_rates)
-    cloud, ring = walker.cloud, as_rows(scratch.rows) + 2 * walker_rows(tables)
+    walker = make_walker(tables, as_rows(room), out.rates)
+    twin = make_walker(tables, as_rows(room) + walker_rows(tables), scratch.twin_rates)
+    cloud, ring = walker.cloud, as_rows(room) + 2 * walker_rows(tables)
     for walk in plan.walks:
-        stored, side = as_rows(clouds[walk.ad]), 0
-        copy_rows(stored if clouds[walk.ad, STARTED] else walker.prior.rows, cloud.rows, size)
+        stored, head, side = as_rows(clouds.stored[walk.ad]), as_rows(clouds.heads[walk.head]), 0
+        if walk.from_head:
+            copy_rows(head, cloud.rows, size)
+        elif as_scalars(stored)[STARTED]:
+            restore(stored, cloud.states, cloud.rows)
+        else:
+            copy_rows(walker.prior.rows, cloud.rows, size)
         waiting = walk.unsmoothed  # The oldest step that is still being smoothed.
         first_row = row - walk.unsmoothed  # Smoothed steps are the first to be reported, and all are.
         for index in range(walk.start, walk.stop):
             step = steps[index]
+            if index == walk.kept:
+                copy_rows(cloud.rows, head, size)
+            _round_if_due(walker, step, stored if walk.start < index <= walk.absorbed else walker.ahead.rows)
             signals = Signals(ring, lag + 1, cloud.states, waiting, min(index, walk.smoothed))
             while waiting < signals.stop and steps[waiting].bucket + lag < step.bucket:
                 _write_smoothed(walker, signal_of(signals, waiting), first_row + waiting)
@@ -104,8 +129,8 @@ def take_walks(
                 signal = signal_of(signals, index) if index < walk.smoothed else walker.link
                 _write_row(walker, twin, settings, step, signal, out, scratch, row)
                 row += 1
-            if index + 1 == walk.absorbed:
-                copy_rows(cloud.rows, stored, size)
+        if walk.kept == walk.stop:
+            copy_rows(cloud.rows, head, size)
         for index in range(waiting, walk.smoothed):
             _write_smoothed(
                 walker, signal_of(Signals(ring, lag + 1, cloud.states, index, index), index), first_row + index
@@ -113,6 +138,17 @@ def take_walks(
     empty_queues(walker)
     empty_queues(twin)
     _restrain_rows(steps, out.rates, scratch)
+    return 0  # A Gaussian particle cannot collapse.
+
+
+@inline
+def _round_if_due(walker: Walker, step: Any, stored: Rows) -> None:
+    """Before the first step of each storing period. That is also where a walk absorbs."""
+    cloud, period = walker.cloud, walker.tables.storing_period
+    is_due = cloud.scalars[STARTED] and step.bucket - step.bucket % period > cloud.scalars[BUCKET]
+    if is_due and not cloud.scalars[ROUNDED] and not step.future:
+        store(cloud.rows, cloud.states, stored, walker.link)
+        restore(stored, cloud.states, cloud.rows)
 
 
 @inline

@@ -1,5 +1,6 @@
 """Commands that talk to Kafka."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -18,6 +19,7 @@ def worker(settings: Settings) -> None:
 
     Start more workers with the same settings to share the work. SIGTERM ends one after its batch.
     """
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # More cores are used by more workers.
     from ctrstream.cli.signals import stop_on_signals
     from ctrstream.logs import log, start_logging
     from ctrstream.worker.wiring import run_worker

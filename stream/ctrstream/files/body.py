@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
 from ctrstream.files.columns import Column, Role
@@ -9,14 +10,13 @@ from ctrstream.files.counts import Counts
 from ctrstream.files.edges import Edges
 from ctrstream.files.grids import BLANK, FAULT, LINE, Grid, any_of, cell, frame_of, is_filled, with_fault
 from ctrstream.files.row_kinds import FILLED, KIND, Cells, Kind, RowKinds
-from ctrstream.files.times import are_standard
+from ctrstream.files.times import resemble_times
 from ctrstream.files.totals import LABEL, Totals
 from ctrstream.settings import Settings
 
-PLAIN = "plain"  # A column that a frame has only if all its times are known to be standard.
-
 _ROUNDED = r"^[0-9](?:[.,][0-9]+)?E\+[0-9]{2}$"
-_UNUSUAL_ID = rf"{BLANK}|^\s|{_ROUNDED}|{LABEL}"
+_UNUSUAL = rf"{BLANK}|^\s|{_ROUNDED}|{LABEL}"
+_WORTH_A_PART = 2000  # Rows.
 
 
 class Body:
@@ -66,26 +66,34 @@ class Body:
     def frames(self) -> Iterator[pl.DataFrame]:
         edges = Edges(list(self._counts))
         for frame in self._grid.frames():
-            if edges.held.is_empty() and (plain := self._if_plain(frame)) is not None:
-                yield plain
-                if plain.height:
+            for part, is_plain in self._parts(frame):
+                if is_plain and edges.held.is_empty():
+                    rest = {cell(place) for place in self._places} - {*self._names, *self._time, *self._counts.values()}
+                    yield self._with_counts(self._tidied(part, rest))
                     edges.saw_data()
-            else:
-                rows = self._classified(frame)
-                yield edges.trim(rows.filter((pl.col(KIND) != Kind.TOTAL.value) & ~self._totals.among(rows)))
+                else:
+                    rows = self._classified(part)
+                    yield edges.trim(rows.filter((pl.col(KIND) != Kind.TOTAL.value) & ~self._totals.among(rows)))
 
-    def _if_plain(self, frame: pl.DataFrame) -> pl.DataFrame | None:
-        """The short way, for a frame whose every row has a standard time, an ordinary id and bare digits."""
-        if not self._time or self._end or frame[FAULT].null_count() < frame.height:
-            return None
-        if frame[self._time[0]].has_nulls() or not are_standard(frame[self._time[0]]):
-            return None
-        for name in self._names:
-            ids = frame[name].unique().cast(pl.String)
-            if ids.has_nulls() or ids.str.contains(_UNUSUAL_ID).any() or (ids != ids.str.strip_chars_end()).any():
-                return None
-        rest = {cell(place) for place in self._places} - {*self._names, *self._time, *self._counts.values()}
-        return self._with_counts(self._tidied(frame, rest)).with_columns(pl.lit(True).alias(PLAIN))
+    def _parts(self, frame: pl.DataFrame) -> list[tuple[pl.DataFrame, bool]]:
+        """Its longest run of plain rows, which have a time and an ordinary id and need no judging, and the rest."""
+        if not self._time or frame.is_empty():
+            return [(frame, False)]
+        is_odd, times = frame[FAULT].is_not_null(), frame[self._time[0]]
+        if self._end:
+            is_odd |= frame[self._end[0]].cast(pl.String).ne_missing(times.cast(pl.String))
+        distinct = times.unique()
+        unusual = {self._time[0]: distinct.filter(~resemble_times(distinct) | _is_unusual(distinct))}
+        unusual |= {name: ids.filter(_is_unusual(ids)) for name in self._names for ids in [frame[name].unique()]}
+        for name, values in unusual.items():
+            if len(values):
+                is_odd |= frame[name].is_in(values.implode(), nulls_equal=True)
+        edges = np.concatenate([[-1], is_odd.arg_true(), [frame.height]])
+        start, stop = edges[np.diff(edges).argmax() + np.arange(2)].tolist()
+        if stop - start - 1 < min(frame.height, _WORTH_A_PART):
+            return [(frame, False)]
+        parts = [(frame[: start + 1], False), (frame[start + 1 : stop], True), (frame[stop:], False)]
+        return [(part, is_plain) for part, is_plain in parts if part.height]
 
     def _classified(self, frame: pl.DataFrame) -> pl.DataFrame:
         cells = [name for name in frame.columns if name not in (LINE, FAULT)]
@@ -109,3 +117,8 @@ class Body:
                 is_given = is_filled(source) & ~pl.col(source).cast(pl.String).str.to_lowercase().is_in(self._missing)
                 rows = with_fault(rows, pl.col(name).is_null() & is_given, reason)
         return rows
+
+
+def _is_unusual(values: pl.Series) -> pl.Series:
+    texts = values.cast(pl.String)
+    return (texts.str.contains(_UNUSUAL) | (texts != texts.str.strip_chars_end())).fill_null(True)

@@ -9,6 +9,7 @@ from ctronline.errors import InputError
 from ctrstream.files.grids import Row
 
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
+_GROUP_MARKS = {mark: (other, " ", "'", "\N{RIGHT SINGLE QUOTATION MARK}") for mark, other in ((".", ","), (",", "."))}
 _DOUBTFUL = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
@@ -25,26 +26,28 @@ class Counts:
         numbers = cells.cast(pl.Int64, strict=False)
         if numbers.null_count() == cells.null_count():
             return numbers
-        spelled = cells.filter(numbers.is_null()).drop_nulls().unique(maintain_order=True)
-        texts = _plain(spelled)
-        values = _value(texts, ".").fill_null(_value(texts, ","))
-        if (doubtful := texts.str.contains(_DOUBTFUL)).any():
-            if not (mark := self._mark or self._find_mark(texts.filter(doubtful))):
+        places = (numbers.is_null() & cells.is_not_null()).arg_true()
+        texts = _plain(spelled := cells.gather(places))
+        if self._mark is None and (doubtful := texts.str.contains(_DOUBTFUL)).any():
+            if not (mark := self._find_mark(texts.filter(doubtful))):
                 example = spelled.filter(doubtful)[0]
                 raise InputError(
                     f"line {lines.filter(cells == example)[0]}: {example.strip()!r} could be thousands or a decimal. "
                     "Give --decimal-mark comma if 1.000 is a thousand, or --decimal-mark point if 1,000 is."
                 )
-            self._mark, values = mark, _value(texts, mark).zip_with(doubtful, values)
-        return numbers.fill_null(cells.replace_strict(spelled, values, default=None, return_dtype=pl.Int64))
+            self._mark = mark
+        mark, other = (",", ".") if self._mark == "," else (".", ",")
+        if (values := _value(texts, mark)).has_nulls():
+            values = values.fill_null(_value(texts, other).set(texts.str.contains(_DOUBTFUL), None))
+        return numbers.scatter(places, values)
 
     def _find_mark(self, doubtful: pl.Series) -> str | None:
         """From percentages such as the CTR, and from counts that can be read only one way."""
         percentages = (re.fullmatch(r"\s*\d+([.,])\d\d?\s*%\s*", text) for row in self._sample for text in row)
         marks = {match[1] for match in percentages if match}
         for cells in self._all_texts():
-            texts = _plain(cells.drop_nulls().unique())
-            texts = texts.filter(~texts.str.contains(r"^[+-]?[0-9]{1,3}(\.[0-9]{3}|,000)$"))
+            texts = _plain(cells.drop_nulls())
+            texts = texts.filter(~texts.str.contains(r"^[+-]?[0-9]{1,3}(\.[0-9]{3}|,000)$|^[0-9]*$")).unique()
             point, comma = _value(texts, ".").is_not_null(), _value(texts, ",").is_not_null()
             marks |= {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
             if marks:
@@ -56,14 +59,20 @@ class Counts:
 
 
 def _plain(texts: pl.Series) -> pl.Series:
+    if not texts.str.contains(r"[^!-~]").any():
+        return texts
     return texts.str.normalize("NFKC").str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
 
 
-def _value(texts: pl.Series, decimal_mark: str) -> pl.Series:
-    group = f"[{',' if decimal_mark == '.' else '.'} '\N{RIGHT SINGLE QUOTATION MARK}]"
+def _is_number(texts: pl.Series, decimal_mark: str) -> pl.Series:
+    group = f"[{''.join(_GROUP_MARKS[decimal_mark])}]"
     grouped = f"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}"  # Or lakhs.
-    number = texts.str.extract(f"^([+-]?(?:[0-9]+|{grouped})(?:[{decimal_mark}][0-9]*)?(?:[eE][+-]?[0-9]+)?)$")
-    return _whole(number.str.replace_all(group, "").str.replace(",", ".", literal=True))
+    return texts.str.contains(f"^[+-]?(?:[0-9]+|{grouped})(?:[{decimal_mark}][0-9]*)?(?:[eE][+-]?[0-9]+)?$")
+
+
+def _value(texts: pl.Series, decimal_mark: str) -> pl.Series:
+    marks = dict.fromkeys(_GROUP_MARKS[decimal_mark], "") | {decimal_mark: "."}
+    return _whole(texts.set(~_is_number(texts, decimal_mark), None).str.replace_many(marks))
 
 
 def _whole(cells: pl.Series) -> pl.Series:

@@ -68,8 +68,13 @@ def _read_json_lines(path: Path, settings: Settings) -> Iterator[Chunk]:
         lines = block.splitlines()
         filled = [number for number, line in enumerate(lines) if line.strip()]
         decoded = decoder.decode([lines[number] for number in filled])
-        yield Chunk(decoded.frame, first_line + np.array(filled, np.int64)[decoded.messages], decoded.faults)
-        first_line, any_events = first_line + len(lines), any_events or decoded.frame.height > len(decoded.faults)
+        yield Chunk(
+            decoded.frame, first_line + np.array(filled, np.int64)[decoded.origins.messages], decoded.origins.faults
+        )
+        first_line, any_events = (
+            first_line + len(lines),
+            any_events or decoded.frame.height > len(decoded.origins.faults),
+        )
         unseen = [name for name in unseen if (decoded.frame[name].cast(pl.String).fill_null("{}") == "{}").all()]
     if unseen and any_events:
         raise InputError(

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ctronline.errors import InputError
-from ctrstream.files.body import PLAIN, Body
+from ctrstream.files.body import Body
 from ctrstream.files.columns import Column, Role, key_of, listed, match_columns
 from ctrstream.files.delimited import delimited_grid
 from ctrstream.files.formats import input_format
@@ -123,7 +123,7 @@ class _Table:
             case "text":
                 values = cells[0].cast(pl.String)
             case "time":
-                values = cells[0] if PLAIN in rows.columns else self._times.read(cells[0], rows[LINE])
+                values = self._times.read(cells[0], rows[LINE])
                 for place in self._places_of("hour"):
                     values, lacking = with_hours(values, rows[cell(place)])
                     rows = with_fault(rows, lacking, f"{self._header[place]!r} must be an hour of the day, 0 to 23")

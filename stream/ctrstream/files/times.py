@@ -11,10 +11,6 @@ _STANDARD = r"^(?:[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}[0-9:.,]*(?:Z|[+-][0-
 _DAY_AND_CLOCK = r"(?s)^(?<day>.*?)(?:(?:[ T,]+| at )(?<clock>\d\d?(?::\d\d| ?[AaPp][Mm]).*)|\|(?<hour>\d\d?))?$"
 
 
-def are_standard(cells: pl.Series) -> bool:
-    return cells.dtype != pl.String or cells.unique().str.contains(_STANDARD).all()
-
-
 def resemble_times(cells: pl.Series) -> pl.Series:
     """Generous, so that a row with a mistyped date is reported and not taken for a note."""
     if cells.dtype != pl.String:

@@ -1,4 +1,4 @@
-"""Excel workbooks. openpyxl keeps what faster readers drop: long integers, zero padding and error cells."""
+"""Excel workbooks. openpyxl reads the first rows, and all if calamine would drop long integers, padding or errors."""
 
 import re
 import warnings
@@ -24,6 +24,7 @@ from ctrstream.files.limits import (
     check_columns,
     check_expansion,
 )
+from ctrstream.files.plain_sheets import plain_rows
 
 _ROW_END = re.compile(rb"</(?:\w+:)?(?:row|sheetData)\s*>|<(?:\w+:)?row\b[^<>]*/>")
 _ROWS_TAG = re.compile(rb"<(/?)(?:\w+:)?sheetData\s*(/?)>")
@@ -39,7 +40,7 @@ def workbook_grid(path: Path, columns: Sequence[Column], sheet_name: str) -> Gri
             warnings.catch_warnings(action="ignore", category=UserWarning),  # About styles and charts.
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)) as workbook,
         ):
-            return _read_table(_candidates(workbook.worksheets, sheet_name), columns)
+            return _read_table(path, _candidates(workbook.worksheets, sheet_name), columns)
     except (InputError, MemoryError, PermissionError):
         raise
     except Exception as error:  # openpyxl lets through whatever a damaged part causes.
@@ -76,7 +77,7 @@ def _candidates(sheets: Sequence[Any], name: str) -> list[Any]:
     raise InputError(f"--sheet must name one of its sheets: {listed([sheet.title for sheet in sheets])}.")
 
 
-def _read_table(sheets: Sequence[Any], columns: Sequence[Column]) -> Grid:
+def _read_table(path: Path, sheets: Sequence[Any], columns: Sequence[Column]) -> Grid:
     heads = {sheet: dict(_filled_rows(sheet, 1, HEAD_ROWS, MAX_COLUMNS + 1)) for sheet in sheets}
     headers = {sheet: find_header(list(head.values()), columns) for sheet, head in heads.items()}
     if len(tables := [sheet.title for sheet, header in headers.items() if header.complete]) > 1:
@@ -85,7 +86,10 @@ def _read_table(sheets: Sequence[Any], columns: Sequence[Column]) -> Grid:
     (line, header), *below = list(heads[sheet].items())[headers[sheet].row :] or [(0, [])]
     check_columns(len(header))
     frames: list[pl.DataFrame] = []
-    if headers[sheet].complete:
+    is_long = headers[sheet].complete and len(heads[sheet]) > HEAD_ROWS // 2
+    if is_long and below and (plain := plain_rows(path, sheet.title, dict(below), len(header))) is not None:
+        frames = list(plain.iter_slices(rows_at_once(len(header))))
+    elif headers[sheet].complete:
         rows = _filled_rows(sheet, line + 1, MAX_SHEET_ROWS, len(header))
         while part := dict(islice(rows, rows_at_once(10 * len(header)))):
             frames.append(located(frame_of(list(part.values()), len(header)), pl.Series(list(part))))

@@ -135,10 +135,10 @@ class Backfill(RedisStore[FileBatch]):
             return "built"
         if live.extras[ad].history == self._options.digest:
             return "done before"
-        if live.monitors["observed"][ad]:  # The cloud has absorbed some buckets, and their counts are gone.
+        if live.monitors.stored["observed"][ad]:  # The cloud has absorbed some buckets, and their counts are gone.
             if not self._options.rebuild:
                 return "live"
-            if live.monitors["bucket"][ad] > self._through[ad]:
+            if live.monitors.stored["bucket"][ad] > self._through[ad]:
                 return "gap"
         return "rebuilt"
 

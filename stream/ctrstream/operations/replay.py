@@ -67,9 +67,13 @@ def _copies(rejections: Sequence[Rejection], settings: Settings) -> dict[str, tu
     decoded = make_decoder(settings).decode([each.original for each in rejections])
     ad_ids, events, _ = read_events(decoded.frame, calendar_names(settings), replace=settings.mode == "replace")
     copies = {}
-    for row, number in enumerate(decoded.messages.tolist()):
+    for row, number in enumerate(decoded.origins.messages.tolist()):
         event, rejection = events[row], rejections[number]
-        if event["outcome"] == Outcome.ACCEPTED and row not in decoded.faults and number not in decoded.elements:
+        if (
+            event["outcome"] == Outcome.ACCEPTED
+            and row not in decoded.origins.faults
+            and number not in decoded.origins.elements
+        ):
             copies[rejection.place()] = ad_ids[int(event["ad"])].encode(), _copy(rejection, event)
     return copies
 

@@ -8,25 +8,32 @@ import numpy as np
 from ctronline.surface import Estimator, Outcome, read_events
 from ctrstream.brokers.base import NO_MESSAGES, Consumer, Messages
 from ctrstream.settings import Settings
+from ctrstream.sources.gathering import Gathering
 from ctrstream.sources.rejections import EarlierRejections
-from ctrstream.sources.topic_batches import TopicBatch
+from ctrstream.sources.topic_batches import Polled, TopicBatch
 from ctrstream.wire.decoding import Decoder
 
 _BYTES_PER_MESSAGE = 200  # This bounds a batch whose messages are large arrays.
+_MOST_IN_A_TRICKLE = 5000  # Messages of one poll.
 
 
 class TopicSource:
     def __init__(self, consumer: Consumer, decoder: Decoder, settings: Settings, estimator: Estimator) -> None:
         self.consumer, self.topic, self._settings = consumer, settings.topic("events"), settings
-        self._calendar_names, self._most_ads = estimator.calendars.names, estimator.ads_at_once
-        self._size = min(settings.batch_size, self._most_ads)  # Of the next batch, in messages.
-        self._waiting = NO_MESSAGES
+        # Memory goes with the ads of a part, and a part is at least one group.
+        self._calendar_names, self._most_ads = (
+            estimator.calendars.names,
+            estimator.ads_at_once * settings.redis_groups,
+        )
+        self._size = min(settings.batch_size, estimator.ads_at_once)  # Of the next poll, in messages.
+        self._waiting, self.gathering = NO_MESSAGES, Gathering(settings.gather_seconds, self._most_ads)
+        self._is_trickle = False
         self._decoder, self.earlier_rejections = decoder, EarlierRejections(self.topic)
 
     @property
     def drained(self) -> bool:
         """Whether every message that the consumer gave has been handed on."""
-        return not self._waiting
+        return not (self._waiting or self.gathering)
 
     def seek(self, offsets: Mapping[int, int]) -> None:
         self._waiting = NO_MESSAGES
@@ -35,26 +42,33 @@ class TopicSource:
     def poll(self, seconds: float) -> Messages | None:
         """The next batch's messages, or None if the worker must find its place and `seek`."""
         if not self._waiting:
+            seconds = min(seconds, self.gathering.seconds_left) if self.gathering else seconds
+            if self.gathering and self._is_trickle:  # A poll and its decoding cost as much as 500 events.
+                time.sleep(seconds)
+                seconds = 0
             if (polled := self.consumer.poll(self._size, seconds)) is None:
                 return None
-            self._waiting = polled
+            self._waiting, self._is_trickle = (
+                polled,
+                len(polled) < min(self._size, _MOST_IN_A_TRICKLE) and self._is_at_end(),
+            )
         sizes = np.cumsum(np.fromiter(map(len, self._waiting.values[: self._size]), np.int64))
         count = min(int(np.searchsorted(sizes, self._size * _BYTES_PER_MESSAGE)) + 1, self._size)
         messages, self._waiting = self._waiting[:count], self._waiting[count:]
         return messages
 
+    def _is_at_end(self) -> bool:
+        return sum(place.end - place.next_offset for place in self.consumer.progress().values()) < _MOST_IN_A_TRICKLE
+
     def decode(self, messages: Messages) -> TopicBatch:
         started = time.perf_counter()
         offsets, timestamps, lasts = messages.offsets, messages.timestamps, messages.last_indices()
-        decoded = self._decoder.decode(messages.values)
-        ad_ids, events, labels = read_events(
-            decoded.frame, self._calendar_names, replace=self._settings.mode == "replace"
-        )
-        events["outcome"][list(decoded.faults)] = Outcome.MALFORMED
+        frame, origins = self._decoder.decode(messages.values)
+        ad_ids, events, labels = read_events(frame, self._calendar_names, replace=self._settings.mode == "replace")
+        events["outcome"][list(origins.faults)] = Outcome.MALFORMED
         # The record's own time, so that reading it again decides alike. But it may have none, or a wrong clock's.
-        received, now = timestamps[decoded.messages], int(1000 * time.time())
+        received, now = timestamps[origins.messages], int(1000 * time.time())
         events["received"] = np.where(received < 0, now, np.minimum(received, now))
-        # Memory goes with the number of ads, so batches grow only while their messages are about few.
         self._size = max(
             1, min(self._settings.batch_size, 2 * self._size, len(messages) * self._most_ads // max(len(ad_ids), 1))
         )
@@ -63,11 +77,11 @@ class TopicSource:
             last_times={partition: timestamps[last] / 1000 for partition, last in lasts.items()},
             ad_ids=ad_ids,
             events=events,
-            partitions=messages.partitions[decoded.messages],
-            offsets=offsets[decoded.messages],
+            partitions=messages.partitions[origins.messages],
+            offsets=offsets[origins.messages],
             next_offsets={partition: int(offsets[last]) + 1 for partition, last in lasts.items()},
-            messages=messages,
-            decoded=decoded,
+            polls=[Polled(0, messages, origins)],
+            message_bytes=sum(map(len, messages.values)),
             rows=np.arange(len(events)),
             seconds={"decode": time.perf_counter() - started},
         )

@@ -38,4 +38,4 @@ class Keys(NamedTuple):
         ]
 
     def groups_of(self, ad_ids: Iterable[str]) -> list[int]:
-        return [crc32(ad_id.encode()) % self.groups for ad_id in ad_ids]
+        return [checksum % self.groups for checksum in map(crc32, map(str.encode, ad_ids))]

@@ -7,7 +7,7 @@ from typing import Literal
 from ctronline.surface import IncidentReport, StateCodec, States, StoredState
 from ctrstream.pipeline import Batch
 from ctrstream.stores.fleet_view import RECENTLY_ENDED, Census
-from ctrstream.wire.update import Feed, Subject, Update
+from ctrstream.wire.update import Subject, Update
 
 
 class MemoryStore:
@@ -16,7 +16,7 @@ class MemoryStore:
     def __init__(self, codec: StateCodec) -> None:
         self._codec = codec
         self._states: dict[str, StoredState] = {}
-        self._feed: dict[str, Feed] = {}
+        self._feed: dict[str, dict[str, bytes]] = {"row": {}, "outlook": {}}
         self._silent: set[str] = set()
         self._open: dict[Subject, IncidentReport] = {}
         self._ended: deque[IncidentReport] = deque(maxlen=RECENTLY_ENDED)
@@ -27,13 +27,15 @@ class MemoryStore:
 
     def save(self, batch: Batch, update: Update) -> None:
         ad_ids = batch.ad_ids.to_list()
-        self._states |= {ad_ids[ad]: state for ad, state in update.stored.items()}
+        changed = [ad_ids[ad] for ad in update.changed]
+        self._states.update(zip(changed, self._codec.encode(update.states, update.changed), strict=True))
         if batch.silent:
             self._silent.update(ad_ids)
         else:
-            self._silent.difference_update(ad_ids[ad] for ad in update.stored)
+            self._silent.difference_update(changed)
             if len(update.advance.outlooks):
-                self._feed |= {ad_ids[ad]: feed for ad, feed in update.feed.items()}
+                for ad, row, outlook in zip(*update.feed, strict=True):
+                    self._feed["row"][ad_ids[ad]], self._feed["outlook"][ad_ids[ad]] = row, outlook
         for incidents in update.open_incidents.values():
             for subject, incident in incidents.items():
                 if incident:
@@ -49,7 +51,7 @@ class MemoryStore:
         return list(self._states)
 
     def feed(self, kind: Literal["row", "outlook"], ad_ids: Sequence[str]) -> list[bytes | None]:
-        return [getattr(self._feed.get(ad_id), kind, None) for ad_id in ad_ids]
+        return list(map(self._feed[kind].get, ad_ids))
 
     def state(self, ad_id: str) -> StoredState | None:
         return self._states.get(ad_id)

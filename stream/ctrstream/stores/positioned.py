@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from ctronline.surface import Estimator, Outcome, States
+from ctronline.surface import Estimator, Heads, Outcome, States
 from ctrstream.sources.topic_batches import TopicBatch
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
@@ -22,8 +22,8 @@ from ctrstream.wire.update import Update
 
 
 class PositionedStore(RedisStore[TopicBatch]):
-    def __init__(self, connection: Connection, keys: Keys, estimator: Estimator) -> None:
-        super().__init__(connection, keys, estimator.codec)
+    def __init__(self, connection: Connection, keys: Keys, estimator: Estimator, heads: Heads | None = None) -> None:
+        super().__init__(connection, keys, estimator.codec, heads)
         self.in_step, self.topic_id = False, ""
         self._offsets: dict[int, list[int]] = {}  # By partition, then group.
         self._guarded: list[tuple[int, int]] = []
@@ -49,11 +49,13 @@ class PositionedStore(RedisStore[TopicBatch]):
         return states
 
     def save(self, batch: TopicBatch, update: Update) -> None:
-        for ad in update.stored.keys() & self._recalled:  # An end that was announced before is not announced again.
+        for ad in set(self._recalled).intersection(
+            update.changed
+        ):  # An end that was announced before is not announced again.
             update.open_incidents[ad] = update.nothing_open(ad) | update.open_incidents.get(ad, {})
         super().save(batch, update)
         self._moved(set(self.groups) - self.refused, batch.next_offsets)
-        self.recall.forget(self._ad_ids[ad] for ad in update.stored if self.groups[ad] not in self.refused)
+        self.recall.forget(self._ad_ids[ad] for ad in update.changed if self.groups[ad] not in self.refused)
 
     def is_ahead_of(self, next_offsets: Mapping[int, int]) -> bool:
         """Whether some group has events that this worker has yet to pass."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import msgspec
 
-from ctronline.surface import Estimator, IncidentReport, States, events_of, incident_of
+from ctronline.surface import NO_BUCKET, Estimator, IncidentReport, States, events_of, incident_of
 from ctrstream.brokers.base import Message
 from ctrstream.stores.view import decode_report
 
@@ -38,6 +38,7 @@ class Recall:
                     incident_of(self._estimator, each) for each in reports.values() if events_of(each.revision) > events
                 ]
                 extras.incidents = list({each.identity: each for each in (*extras.incidents, *ahead)}.values())
+                states.windows["head_before"][ad] = NO_BUCKET  # Only a whole walk can tell whether they stand.
                 concerned.append(ad)
         return concerned
 

@@ -8,7 +8,16 @@ from ctrstream.stores.keys import Keys
 # Each is tried on a scratch key, which the last two remove. A wrong type is no matter, since rights are checked first.
 _TRIALS = (
     *("HSET KEY a b", "HGETALL KEY", "HKEYS KEY", "HLEN KEY", "HMGET KEY a", "LPUSH KEY a", "LTRIM KEY 1 0"),
-    *("HDEL KEY a", "EXISTS KEY", "GETRANGE KEY 0 0", "MGET KEY", "SET KEY a XX", "TIME", "ZADD KEY XX 0 a"),
+    *(
+        "HDEL KEY a",
+        "EXISTS KEY",
+        "GETRANGE KEY 0 0",
+        "MGET KEY",
+        "MSET KEY a",
+        "SET KEY a XX",
+        "TIME",
+        "ZADD KEY XX 0 a",
+    ),
     *("ZCARD KEY", "ZCOUNT KEY 0 0", "ZRANGEBYSCORE KEY 0 0", "ZREM KEY a", "ZSCORE KEY a", "DEL KEY", "UNLINK KEY"),
 )
 _SCRIPT = """

@@ -9,13 +9,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 
+class Origins(NamedTuple):
+    messages: NDArray[np.int64]  # Which message each row came from.
+    elements: dict[int, list[msgspec.Raw]]  # The messages that are arrays.
+    faults: dict[int, str]  # The rows that are not events, and why.
+
+
 class Decoded(NamedTuple):
     """One row for each event, and one for each message or element that is not an event."""
 
     frame: pl.DataFrame
-    messages: NDArray[np.int64]  # Which message each row came from.
-    elements: dict[int, list[msgspec.Raw]]  # The messages that are arrays.
-    faults: dict[int, str]  # The rows that are not events, and why.
+    origins: Origins
 
 
 class Decoder(Protocol):

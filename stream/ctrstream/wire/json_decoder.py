@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ctrstream.settings import Settings
-from ctrstream.wire.decoding import Decoded
+from ctrstream.wire.decoding import Decoded, Origins
 from ctrstream.wire.json_layout import JsonLayout, paths_of
 from ctrstream.wire.messages import MAX_EVENTS_IN_MESSAGE, MAX_MESSAGE_BYTES, MAX_NESTING
 
@@ -42,7 +42,7 @@ class JsonDecoder:
             if max(map(len, messages), default=0) <= 2 * MAX_NESTING or all(map(_is_small_and_flat, messages)):
                 events = list(map(self._layout.decode, messages))
                 if self._layout is _USUAL or not self._layout.any_marked(events):
-                    return Decoded(self._layout.frame(events), np.arange(len(messages)), {}, {})
+                    return Decoded(self._layout.frame(events), Origins(np.arange(len(messages)), {}, {}))
         except _UNREADABLE:
             pass
         return self._decode_singly(messages)
@@ -66,7 +66,7 @@ class JsonDecoder:
                     events.append(None)
             sizes.append(len(events))
         origins = np.repeat(np.arange(len(messages)), np.diff([0, *sizes]).astype(np.int64))
-        return Decoded(self._frame(events), origins, elements, faults)
+        return Decoded(self._frame(events), Origins(origins, elements, faults))
 
     def _decode_either(self, event: bytes | msgspec.Raw) -> Any:
         return (_USUAL if _decode_mark(event).ctronline else self._layout).decode(event)

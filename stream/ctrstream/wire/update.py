@@ -1,18 +1,19 @@
 """What a batch changed, in the forms that sinks and stores need. Each is worked out only if someone asks."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ctronline import Interval
 from ctronline.surface import (
     Estimated,
     IncidentReport,
     SignalName,
     Status,
-    StoredState,
+    runs,
     silence_after,
 )
 from ctrstream.wire.encoding import json_messages
@@ -20,10 +21,11 @@ from ctrstream.wire.outlook import NO_CLOCK_CHANGE, OUTLOOK_HEADER
 
 
 class Feed(NamedTuple):
-    """An ad's newest complete row as JSON, and the forecast from it on. See `outlook`."""
+    """Some ads' newest complete rows as JSON, and the forecasts from them on. See `outlook`."""
 
-    row: bytes
-    outlook: bytes
+    ads: list[int]
+    rows: list[bytes]
+    outlooks: list[bytes]
 
 
 class Subject(NamedTuple):
@@ -48,10 +50,11 @@ class Update(Estimated):
         return json_messages(self.rows)
 
     @cached_property
-    def stored(self) -> dict[int, StoredState]:
+    def changed(self) -> list[int]:
         """The ads whose state changed."""
-        changed = sorted({*np.flatnonzero(self.states.windows["changed"]).tolist(), *dict(self.advance.announcements)})
-        return dict(zip(changed, self.estimator.codec.encode(self.states, changed), strict=True))
+        changed = self.states.windows["changed"].copy()
+        changed[[ad for ad, _ in self.advance.announcements]] = True
+        return np.flatnonzero(changed).tolist()
 
     @cached_property
     def announcements(self) -> list[tuple[int, IncidentReport]]:
@@ -61,46 +64,49 @@ class Update(Estimated):
     def open_incidents(self) -> dict[int, dict[Subject, OpenIncident | None]]:
         """For each changed ad that has, or just had, any incident: what is open under each signal."""
         found = {ad: self.nothing_open(ad) for ad, _ in self.advance.announcements}
-        for ad, extras in self.states.extras.items():
-            for incident in extras.incidents:
-                if incident.status == Status.OPEN and ad in self.stored:
+        for ad in self.states.extras.keys() & self.changed:
+            for incident in self.states.extras[ad].incidents:
+                if incident.status == Status.OPEN:
                     calendar, report = self.estimator.calendar_of(self.states, ad), self.report(ad, incident)
                     resumes = incident.bucket + 1 + int(self.states.windows["usual_pause"][ad])
                     until = int(calendar.start(self.estimator.interval, resumes).timestamp())
                     found.setdefault(ad, {})[Subject.of(report)] = OpenIncident(report, until)
         return found
 
-    @cached_property
-    def pause_seconds(self) -> NDArray[np.float64]:
-        """How much longer than other ads each may send nothing before it is silent."""
-        interval, (pauses, places) = (
-            self.estimator.interval,
-            np.unique(self.states.windows["usual_pause"], return_inverse=True),
-        )
-        return np.array(
-            [(silence_after(interval, each) - silence_after(interval)).total_seconds() for each in pauses.tolist()]
-        )[places]
+    def by_usual_pause(self, describe: Callable[[float], str]) -> list[str]:
+        """For each ad, given how many seconds longer than others it may send nothing before it is silent."""
+        interval, pauses = self.estimator.interval, self.states.windows["usual_pause"].tolist()
+        texts = {
+            each: describe((silence_after(interval, each) - silence_after(interval)).total_seconds())
+            for each in set(pauses)
+        }
+        return list(map(texts.__getitem__, pauses))
 
     def nothing_open(self, ad: int) -> dict[Subject, OpenIncident | None]:
         return dict.fromkeys(subjects_of([self.ad_ids[ad]]))
 
     @cached_property
-    def feed(self) -> dict[int, Feed]:
-        """The ads whose newest complete row changed. The pipeline must have been asked for outlooks."""
-        steps, outlooks = self.advance.steps, self.advance.outlooks
-        latest = dict(zip(steps["ad"][steps["latest"]].tolist(), np.flatnonzero(steps["latest"]).tolist(), strict=True))
-        rows, buckets = list(latest.values()), np.arange(outlooks.shape[1])
-        starts = self.estimator.calendars.starts(self.advance.calendars[rows], steps["bucket"][rows, None] + buckets)
-        length = 86400 // self.estimator.interval.per_day
-        shifts = starts[:, :1] + length * buckets - starts
-        change, everyone = (shifts != 0).argmax(axis=1), np.arange(len(rows))
-        shift = shifts[everyone, change]
-        shift_from = np.where(shift, starts[everyone, change] + np.minimum(shift, 0), NO_CLOCK_CHANGE)
-        headers = zip(starts[:, 0].tolist(), shift_from.tolist(), shift.tolist(), strict=True)
-        return {
-            ad: Feed(self.messages[row], OUTLOOK_HEADER.pack(*header, length) + outlooks[ad].tobytes())
-            for (ad, row), header in zip(latest.items(), headers, strict=True)
-        }
+    def feed(self) -> Feed:
+        """Of the ads whose newest complete row changed. The pipeline must have been asked for outlooks."""
+        steps, outlooks, rows = self.advance.steps, self.advance.outlooks, np.flatnonzero(self.advance.steps["latest"])
+        calendars, buckets, places = runs(self.advance.calendars[rows], steps["bucket"][rows], outlooks.shape[1])
+        headers = _outlook_headers(self.estimator.calendars.starts(calendars, buckets), self.estimator.interval)
+        ads = steps["ad"][rows]
+        packed = np.hstack([headers[places], outlooks[ads].view(np.uint8)])
+        messages = list(map(self.messages.__getitem__, rows.tolist()))
+        return Feed(ads.tolist(), messages, packed.view(f"V{packed.shape[1]}").ravel().tolist())
+
+
+def _outlook_headers(starts: NDArray[np.int64], interval: Interval) -> NDArray[np.uint8]:
+    """For each row of buckets' starts."""
+    length = 86400 // interval.per_day
+    shifts = starts[:, :1] + length * np.arange(starts.shape[1]) - starts
+    change, everyone = (shifts != 0).argmax(axis=1), np.arange(len(starts))
+    shift = shifts[everyone, change]
+    shift_from = np.where(shift, starts[everyone, change] + np.minimum(shift, 0), NO_CLOCK_CHANGE)
+    headers = zip(starts[:, 0].tolist(), shift_from.tolist(), shift.tolist(), strict=True)
+    packed = b"".join(OUTLOOK_HEADER.pack(*header, length) for header in headers)
+    return np.frombuffer(packed, np.uint8).reshape(-1, OUTLOOK_HEADER.size)
 
 
 def subjects_of(ad_ids: Iterable[str]) -> list[Subject]:

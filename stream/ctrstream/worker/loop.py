@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ctrstream.brokers.base import Broker, Message, Messages
+from ctrstream.brokers.base import Broker, Message
 from ctrstream.errors import UnavailableError
 from ctrstream.logs import log
 from ctrstream.pipeline import Pipeline
@@ -57,11 +57,14 @@ class Worker:
 
     def _step(self) -> None:
         """Emit and wait for acknowledgement, then save, then commit and announce. Redis says where to resume."""
-        messages = self.source.poll(_POLL_SECONDS)
-        if messages is None or not self.store.in_step or (messages and self._topic_was_replaced()):
+        messages, gathering = self.source.poll(_POLL_SECONDS), self.source.gathering
+        if messages and self.store.in_step:
+            gathering.add(self.source.decode(messages))
+        is_due = bool(gathering) and not gathering.seconds_left
+        if messages is None or not self.store.in_step or (is_due and self._topic_was_replaced()):
             self._rewind()
-        elif messages:
-            self._process(messages)
+        elif is_due:
+            self._process(gathering.take())
         if self.store.in_step and time.monotonic() >= self._checkpoint_due:
             self.store.in_step = not self._topic_was_replaced()
             if self.store.in_step:
@@ -74,8 +77,7 @@ class Worker:
         if self.health.joined:
             self.health.progress()
 
-    def _process(self, messages: Messages) -> None:
-        whole = self.source.decode(messages)
+    def _process(self, whole: TopicBatch) -> None:
         groups, announcing = self.store.keys.groups_of(whole.ad_ids.to_list()), set[int]()
         for batch in whole.split(groups, 5 * self.pipeline.estimator.ads_at_once // 4):
             update = self.pipeline.process(batch)
@@ -123,6 +125,7 @@ class Worker:
     def _rewind(self) -> None:
         """Go to the earliest event that some group of ads lacks."""
         consumer, topic, self.store.in_step = self.source.consumer, self.source.topic, False
+        self.source.gathering.clear()
         description, partitions = self.broker.describe(topic), consumer.partitions() if consumer.joined else []
         self.housekeeping.assign(partitions, description.partitions)
         self.metrics.record_lag({})

@@ -49,6 +49,7 @@ class Metrics:
         self.newest_event = gauge("newest_event_timestamp_seconds", "The time of the newest accepted event.")
         self.state_size = gauge("state_bytes", "Mean size of an ad's state in the last batch.")
         self.state_traffic = counter("state_io_bytes", "State read from and written to Redis.", "direction")
+        self.heads = counter("head_lookups", "Updates of known ads, by whether their head was in memory.", "result")
         self.last_progress = gauge("last_progress_timestamp_seconds", "When the loop last finished a step.")
         self.rewinds = counter("rewinds", "Times the worker found its place again from Redis.")
         self.failures = counter("failures", "Steps that failed because Kafka or Redis did.")
@@ -70,6 +71,7 @@ class Metrics:
         for counts, labels in (
             (self.deliveries, ("delivered", "failed")),
             (self.buckets, ("inside", "outside")),
+            (self.heads, ("found", "missed")),
             (self.state_traffic, ("read", "written")),
             (self.announcements, [status.name.lower() for status in Status]),
         ):
@@ -90,6 +92,8 @@ class Metrics:
             self.stages.labels(stage).observe(seconds)
         self.state_traffic.labels("read").inc(traffic.read)
         self.state_traffic.labels("written").inc(traffic.written)
+        self.heads.labels("found").inc(traffic.heads_found)
+        self.heads.labels("missed").inc(traffic.heads_missed)
         if traffic.states:
             self.state_size.set(traffic.state_bytes / traffic.states)
         self._record_newest(batch, update)

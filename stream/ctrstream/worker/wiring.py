@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from ctronline.surface import Want
+from ctronline.surface import Heads, Want
 from ctrstream import brokers
 from ctrstream.alerts.outbox import Outbox
 from ctrstream.alerts.pager import Pager
@@ -82,7 +82,7 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
     health.progress()
 
     producer = resources.enter_context(closing(FittedProducer(broker, output_topics(settings))))
-    store = PositionedStore(redis, keys, estimator)
+    store = PositionedStore(redis, keys, estimator, Heads(estimator.engine, int(settings.heads_megabytes * 2**20)))
     sink, outbox = TopicSink(producer, settings), Outbox(redis, keys, producer, settings.topic("alerts"))
     housekeeping = Housekeeping(
         settings, redis, keys, claim, roster, broker, outbox, Sweeper(settings, estimator, redis, keys, sink), metrics

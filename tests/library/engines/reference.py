@@ -159,6 +159,7 @@ class Filter:
     def step(self, bucket, slot, n, y, remember=False):
         """Returns the forecast that was made for the bucket."""
         s, forgetting = self.s, 0.02 / self.per_day
+        self.round_before(bucket)
         mean, covariance = self.predicted(bucket, self.carried)
         surprise = self.volume.surprise(n, self.volume_slots[slot])
         covariance[:, WOBBLE, WOBBLE] += (surprise * s.surprise_wobble) ** 2
@@ -189,6 +190,17 @@ class Filter:
         if self.size > self.core:
             self.separate_hour(self.core + slot % 24, remember)
         return expected
+
+    def round_before(self, bucket):
+        """The correlations' Cholesky factor goes to 8 bits every 4 days or 24 hours."""
+        period, core = 4 if self.per_day == 1 else 24, slice(self.core)
+        if self.bucket is not None and bucket // period > self.bucket // period:
+            deviations = np.sqrt(np.maximum(self.covariance[:, core, core].diagonal(axis1=1, axis2=2), 1e-25))
+            correlations = self.covariance[:, core, core] / deviations[:, :, None] / deviations[:, None, :]
+            correlations[:, range(self.core), range(self.core)] = 1
+            factor = np.rint(127 * np.linalg.cholesky(correlations))
+            factor *= deviations[:, :, None] / np.linalg.norm(factor, axis=2, keepdims=True)
+            self.covariance[:, core, core] = factor @ factor.mT
 
     def separate_hour(self, hour, remembered):
         """Its residual regains variance and loses its covariances, and the residuals' average goes to the level."""

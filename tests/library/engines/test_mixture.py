@@ -167,4 +167,4 @@ def test_a_bucket_that_is_still_filling_barely_moves_the_estimate():
 def test_a_state_of_an_unknown_size_is_refused():
     tables = lay_out(default_model(Interval.DAY))
     with pytest.raises(ValueError, match="No kernel is compiled for a state of 12"):
-        make_scratch(tables._replace(regressors=np.zeros((7, 12), np.float32)), 3, None)
+        make_scratch(tables._replace(regressors=np.zeros((7, 12), np.float32)), None)

@@ -92,27 +92,31 @@ def test_a_newer_format_asks_for_an_upgrade():
 @pytest.mark.parametrize("lag", [3, 50])
 def test_a_changed_lag_loses_no_row_and_reopens_none(lag, restarted):
     tracker, day = Tracker(state=STATE, lag=lag), START + timedelta(40)
+    owed = min(row.bucket for row in Tracker(state=STATE).window())
+    assert START + timedelta(8) <= owed < START + timedelta(11)
     with pytest.raises(InputError, match="settled"):
         tracker.update(START + timedelta(10), 1, 1)
     if restarted:
         tracker = Tracker(state=tracker.to_bytes(), lag=lag)
     rows = {row.bucket: row for row in tracker.update(day, 50_000, 1000) + tracker.window()}
-    assert sorted(rows) == [START + timedelta(each) for each in range(11, 41)]
+    assert sorted(rows) == [START + timedelta(each) for each in range((owed - START).days, 41)]
     assert rows[day].ctr == tracked().update(day, 50_000, 1000)[-1].ctr
 
 
-def test_a_cloud_changes_every_fourth_bucket_and_ads_take_turns():
+def test_rows_settle_and_clouds_change_four_at_a_time_and_ads_take_turns():
     turns = set()
     for ad_id in map(str, range(20)):
-        tracker, clouds = tracked(ad_id=ad_id), []
-        for day in range(40, 49):
-            settled = [row.bucket for row in tracker.update(START + timedelta(day), 900, 9) if row.smoothed_ctr]
-            assert settled == [START + timedelta(day - 29)]
+        tracker, prompt, clouds, settled, expected = tracked(ad_id=ad_id), tracked(settle_every=1), [], [], []
+        for day in range(40, 53):
+            settled.append([row for row in tracker.update(START + timedelta(day), 900, 9) if row.smoothed_ctr])
+            expected += [row for row in prompt.update(START + timedelta(day), 900, 9) if row.smoothed_ctr]
+            assert expected[-1].bucket == START + timedelta(day - 29)
             clouds.append(StoredState.split(tracker.to_bytes()).cloud)
-        first, second = (place for place in range(8) if clouds[place] != clouds[place + 1])
-        assert second == first + 4
+        first, second, third = (place for place in range(1, 13) if clouds[place - 1] != clouds[place])
+        assert (second, third) == (first + 4, first + 8)
+        assert settled[first + 1 : second + 1] == [[], [], [], expected[first + 1 : second + 1]]
         turns.add(first)
-    assert turns == {0, 1, 2, 3}
+    assert turns == {1, 2, 3, 4}
 
 
 def test_a_cloud_carries_over_to_other_particles():

@@ -17,6 +17,7 @@ from ctronline.estimator import Estimator, Want
 from ctronline.events.records import Outcome
 from ctronline.events.tables import read_events
 from ctronline.models import make_engine
+from ctronline.state.heads import Heads
 
 ADS, LAG = ["a", "b"], 3
 FILTERED = [name for name in RATES if not name.startswith("smoothed")]
@@ -35,7 +36,11 @@ class Event(NamedTuple):
 @pytest.fixture(scope="module", params=["day", "hour", "bootstrap"])
 def estimator(request):
     engine = make_engine("day", BootstrapModel(64)) if request.param == "bootstrap" else make_engine(request.param)
-    return Estimator(engine, LAG, Calendar("America/New_York", "US"), remembered_ids=3)
+    return Estimator(engine, LAG, Calendar("America/New_York", "US"), settle_every=1, remembered_ids=3)
+
+
+def settling_every(buckets, estimator):
+    return Estimator(estimator.engine, LAG, estimator.calendars.all[0], settle_every=buckets, remembered_ids=3)
 
 
 @st.composite
@@ -53,7 +58,7 @@ def streams(draw, kinds=("add", "replace"), ids=(None,) * 4 + tuple("vwxyz")):
     return events
 
 
-def process(estimator, batches, want=Want()):
+def process(estimator, batches, want=Want(), heads=None):
     """The highest revision of each row, the events' outcomes, and the clouds. All is stored between batches."""
     stored, rows, outcomes, length = [None] * len(ADS), {}, [], timedelta(hours=24 // estimator.interval.per_day)
     for batch in batches:
@@ -64,11 +69,15 @@ def process(estimator, batches, want=Want()):
         ad_ids, events, _ = read_events(frame, [])
         places = [ADS.index(ad_id) for ad_id in ad_ids]
         states = estimator.codec.decode(ad_ids.to_list(), [stored[place] for place in places])
+        if heads is not None:
+            heads.lend(ad_ids.to_list(), heads.find(ad_ids.to_list()), states)
         for row in rows_frame(estimator, ad_ids, estimator.advance(states, events, want)).to_dicts():
             key = row["ad_id"], row["bucket"]
             assert key not in rows or row["revision"] > rows[key]["revision"]
             rows[key] = row
         outcomes += events["outcome"].tolist()
+        if heads is not None:
+            heads.take_back(states, 0)
         for ad in states.windows["changed"].nonzero()[0].tolist():
             (stored[places[ad]],) = estimator.codec.encode(states, [ad])
     return rows, outcomes, [state and state.cloud for state in stored]
@@ -110,12 +119,31 @@ def filtered(rows):
     return {key: [row[name] for name in ("impressions", "clicks", *FILTERED)] for key, row in rows.items()}
 
 
-@settings(max_examples=60)
-@given(streams(), st.lists(st.integers(1, 44), max_size=4))
-def test_batching_and_restarts_change_no_bit(estimator, events, cuts):
+@settings(max_examples=80)
+@given(streams(), st.lists(st.integers(1, 44), max_size=12), st.sampled_from([1, 2, 5]), st.integers(0, 2))
+def test_batching_restarts_and_heads_change_no_bit(estimator, events, cuts, every, room):
+    estimator = settling_every(every, estimator)
     edges = sorted({0, len(events), *(cut for cut in cuts if cut < len(events))})
     batches = [events[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
-    assert process(estimator, batches) == process(estimator, [[event] for event in events])
+    expected = process(estimator, singly := [[event] for event in events])
+    assert process(estimator, batches) == expected
+    for each in (batches, singly):
+        assert (
+            process(estimator, each, heads=Heads(estimator.engine, room * Heads.bytes_of_one(estimator.engine)))
+            == expected
+        )
+
+
+@settings(max_examples=60)
+@given(streams(), st.sampled_from([2, 5, 24]))
+def test_rows_that_settle_together_are_only_later(estimator, events, every):
+    singly = [[event] for event in events]
+    (prompt, outcomes, _), later = process(estimator, singly), process(settling_every(every, estimator), singly)
+    assert (filtered(later[0]), later[1]) == (filtered(prompt), outcomes)
+    for ad_id in ADS:
+        held_back = [key for key in prompt if key[0] == ad_id and later[0][key] != prompt[key]]
+        assert len(held_back) < every
+        assert all(later[0][key]["smoothed_ctr"] is None for key in held_back)
 
 
 @settings(max_examples=100)

@@ -32,7 +32,7 @@ class RecallingStore(MemoryStore):
 
     def save(self, batch, update):
         super().save(batch, update)
-        self.recall.forget(batch.ad_ids[ad] for ad in update.stored)
+        self.recall.forget(batch.ad_ids[ad] for ad in update.changed)
 
 
 @pytest.mark.parametrize("seed", range(12))

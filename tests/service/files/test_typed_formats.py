@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from ctrstream.cli import main
+from ctrstream.files import workbooks
 
 HEADINGS = ["Ad ID", "Day", "Impressions", "Link clicks"]
 
@@ -107,3 +108,22 @@ def test_simulated_files_read_back_alike(tmp_path, interval):
         results.add(out.read_text())
     assert len(results) == 1
     assert pl.read_csv(out)["impressions"].sum() == pl.read_csv(tmp_path / "a.csv")["impressions"].sum() > 0
+
+
+@pytest.mark.parametrize("start", [date(2024, 2, 1), datetime(2024, 2, 1), "2024-02-01 00:00:00"])
+@pytest.mark.parametrize("odd", [None, "error", "long id", "padded", "far"])
+def test_a_long_sheet_reads_the_same_by_either_library(read, monkeypatch, start, odd):
+    rows = [[n % 7 if n % 2 else f"ad {n}", start, 1000 + n, n % 5 or None, n / 7] for n in range(300)]
+    rows[250][2], rows[251][0], rows[260] = "#N/A" if odd == "error" else 5, 424242, []
+    content = workbook([("A280", "000")] * (odd == "padded"), Data=[["Report"], [], [*HEADINGS, "CTR"], *rows])
+    content = edited(content, b"424242", b"12345678901234567891" if odd == "long id" else b"424242")
+    if odd == "far":
+        content = edited(
+            content, b"</row></sheetData>", b'</row><row r="999999"><c r="ZZ999999"><v>1</v></c></row></sheetData>'
+        )
+    taken, original = [], workbooks.plain_rows
+    monkeypatch.setattr(workbooks, "plain_rows", lambda *given: taken.append(original(*given)) or taken[-1])
+    quick = read(content, "a.xlsx"), read.lines, read.problems
+    assert (taken[0] is None) == bool(odd)
+    monkeypatch.setattr(workbooks, "plain_rows", lambda *given: None)
+    assert quick == (read(content, "a.xlsx"), read.lines, read.problems)

@@ -63,7 +63,7 @@ def test_running_ads_carry_over_to_another_lag_and_model(deploy, tmp_path):
     deployment = deploy()
     deployment.command("backfill", saved(tmp_path / "a.csv", between(0, 45)))
     deployment.command("fit", tmp_path / "a.csv", "--out", tmp_path / "model.json")
-    deployment.worker(lag=5, model=tmp_path / "model.json")
+    deployment.worker(lag=5, settle_every=1, model=tmp_path / "model.json")
     deployment.send(as_messages(between(45, 60)))
     deployment.wait_until_read()
     rows = deployment.rows()
@@ -97,7 +97,7 @@ def test_a_backfill_that_was_stopped_does_the_rest(deploy, tmp_path):
 
 
 def test_live_ads_are_rebuilt_only_on_request_and_without_a_gap(deploy, tmp_path):
-    deployment = deploy()
+    deployment = deploy(settle_every=1)
     deployment.worker()
     deployment.send(as_messages(between(15, 58)))
     deployment.wait_until_read()

@@ -46,7 +46,7 @@ def test_mapped_and_nested_fields():
     assert decode(MAPPED, **MAPPING).frame.select(SHOWN).rows() == [("7|top", 1799154000, 12, None, "5")]
     decoded = decode([MAPPED, MAPPED | {"ad": {}}], MAPPED | {"metrics": None}, **MAPPING)
     assert decoded.frame.select(SHOWN).rows() == [row, (None,) * 5, ("7|top", "1799154000", None, None, "5")]
-    assert decoded.faults == {1: "Object missing required field `id` - at `$.ad`"}
+    assert decoded.origins.faults == {1: "Object missing required field `id` - at `$.ad`"}
 
 
 @pytest.mark.parametrize("mapping", [{}, MAPPING, {"clicks_field": "link_clicks"}, {"ad_id_field": "ad_id,placement"}])
@@ -94,7 +94,7 @@ def test_ids_stay_exact():
 def test_limits():
     deep = b'{"ad_id": "a", "x": ' + b"[" * 100_000
     decoded = decode(b" " * (MAX_MESSAGE_BYTES + 1), [0] * (MAX_EVENTS_IN_MESSAGE + 1), deep, USUAL)
-    assert list(decoded.faults.values()) == [
+    assert list(decoded.origins.faults.values()) == [
         "the message is larger than 4 MiB",
         "the message holds more than 20,000 events",
         "the JSON is nested too deeply: more than 200 levels",
@@ -126,14 +126,14 @@ def test_fuzzed_messages_give_rows_or_faults(mapping, event):
     messages = [mutated(generator, event) for _ in range(1500)]
     messages += [b"[%s,%s]" % tuple(generator.sample(messages, 2)) for _ in range(300)] + PIECES + [b""]
     together = decoder.decode(messages)
-    assert len(read_events(together.frame, []).events) == len(together.messages)
-    assert 0 < len(together.faults) < len(together.messages)
+    assert len(read_events(together.frame, []).events) == len(together.origins.messages)
+    assert 0 < len(together.origins.faults) < len(together.origins.messages)
     for number, message in enumerate(messages):
-        alone, rows = decoder.decode([message]), (together.messages == number).nonzero()[0]
+        alone, rows = decoder.decode([message]), (together.origins.messages == number).nonzero()[0]
         assert len(rows) or message == b"[]"
         assert as_events(alone.frame) == as_events(together.frame[rows])
-        assert list(alone.faults) == [index for index, row in enumerate(rows) if row in together.faults]
-        assert alone.frame["ad_id"].null_count() >= len(alone.faults)
+        assert list(alone.origins.faults) == [index for index, row in enumerate(rows) if row in together.origins.faults]
+        assert alone.frame["ad_id"].null_count() >= len(alone.origins.faults)
 
 
 def test_messages_past_the_limits_are_refused_under_a_cap_on_memory_and_time():
@@ -169,7 +169,7 @@ print((read_events(JsonDecoder(Settings()).decode(messages).frame, []).events["o
 
 def test_an_array_of_junk_is_one_fault():
     decoded = JsonDecoder(Settings()).decode([b"[%s1]" % (b"1," * 19_999)] * 30)
-    assert (decoded.frame.height, set(decoded.faults.values())) == (
+    assert (decoded.frame.height, set(decoded.origins.faults.values())) == (
         30,
         {"most of the array's elements are too short to be events"},
     )
@@ -179,4 +179,4 @@ def test_an_array_of_junk_is_one_fault():
 def test_the_limit_on_nesting_is_our_own_and_overlooks_strings(depth, sound):
     event = {"ad_id": '\\"[{' * 100 + "\\", "timestamp": "2026-01-01", "clicks": 1, "other": "?"}
     message = json.dumps(event).replace('"?"', "[" * depth + "]" * depth).encode()
-    assert (not JsonDecoder(Settings()).decode([message]).faults) == sound
+    assert (not JsonDecoder(Settings()).decode([message]).origins.faults) == sound

@@ -3,6 +3,7 @@
 import base64
 import json
 import time
+from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
@@ -50,10 +51,18 @@ def test_two_workers_with_one_killed_midway_give_the_rows_of_run(deploy, tmp_pat
 
     rows, expected = deployment.rows(), list(map(json.loads, (tmp_path / "rows.jsonl").read_text().splitlines()))
     assert len(rows) == len(expected) == events.height
-    assert any(row["revision"] % 4 == 3 for row in expected)
+    assert any(row["revision"] % 4 == 3 for row in rows.values())
+    waiting = Counter()
     for row in expected:
-        unsettled = {"revision": row["revision"] - 1} | dict.fromkeys(SMOOTHED) if row["revision"] % 4 == 2 else {}
-        assert rows[row["ad_id"], row["bucket"]] == row | unsettled
+        found, unsettled = (
+            rows[row["ad_id"], row["bucket"]],
+            {"revision": row["revision"] // 4 * 4 + 1} | dict.fromkeys(SMOOTHED),
+        )
+        if row["revision"] % 4 == 2 or found["smoothed_ctr"] is None:
+            waiting[row["ad_id"]] += row["revision"] % 4 == 3
+            row |= unsettled
+        assert found == row
+    assert 0 < max(waiting.values()) < deployment.estimator.pace.settle_every
 
 
 def test_untidy_events_come_out_as_the_schemas_say(deploy, client):
@@ -75,8 +84,11 @@ def test_untidy_events_come_out_as_the_schemas_say(deploy, client):
     assert worker.metric("rows_emitted_total") == len(deployment.read("estimates"))
     assert 0.6 < worker.metric("inside_band_ratio") < 1
     assert worker.metric("newest_event_timestamp_seconds") == datetime(2026, 2, 23, tzinfo=UTC).timestamp()
-    assert 4000 < worker.metric("state_bytes") < 8000
+    assert 2000 < worker.metric("state_bytes") < 4000
     assert worker.metric("stage_seconds_count", stage="advance") > 0
+    assert worker.metric("head_lookups_total", result="found") > 10 * worker.metric(
+        "head_lookups_total", result="missed"
+    )
     assert "ad_id=" not in worker.get("/metrics")[1]
     assert [worker.get(path)[0] for path in ("/healthz", "/readyz", "/other")] == [200, 200, 404]
     wait_for(lambda: all(each.committed == each.end for each in deployment.broker.bounds(range(3)).values()), "commits")

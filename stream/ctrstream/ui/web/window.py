@@ -6,6 +6,7 @@ import msgspec
 import polars as pl
 
 from ctronline.surface import (
+    SETTLED,
     Estimated,
     Estimator,
     States,
@@ -14,6 +15,7 @@ from ctronline.surface import (
     blank_events,
     events_of,
     report,
+    stage_of,
 )
 from ctrstream.ui.web.answers import Forecast, Window
 from ctrstream.wire.encoding import json_lines
@@ -39,7 +41,7 @@ def read_window(
     # Before advancing, which would judge them again by our rules instead of the workers'.
     incidents = [report(estimator, ad_id, states, 0, each) for each in states.extras[0].incidents]
     estimated = Estimated(estimator, ad_ids, states, estimator.advance(states, blank_events(0), Want(finish=True)))
-    rows = _decode_rows(json_lines(estimated.rows))
+    rows = _decode_rows(json_lines(estimated.rows.filter(stage_of(pl.col("revision")) != SETTLED)))
     forecast = estimated.forecast(horizon or _DEFAULT_HORIZON[estimator.interval])
     differs = published is not None and any(_contradicts(row, published) for row in rows)
     return Window(ad_id, rows, _decode_forecast(json_lines(forecast)), incidents, _OTHER_SETTINGS if differs else None)
