@@ -99,6 +99,7 @@ class Bench:
                 time.sleep(max(started + first / rate - time.perf_counter(), 0))
                 for key, value in messages[first : first + step]:
                     producer.produce(topic, value, key)
+                producer.poll(0)
             producer.flush()
             _wait_for_events(processes, expected)
 

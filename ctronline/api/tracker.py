@@ -105,9 +105,12 @@ class Tracker:
 
 
 def _is_count(count: Any, replace: bool) -> bool:
-    if type(count) is not int and not (isinstance(count, Number) and abs(count) <= MAX_COUNT and count == int(count)):  # type: ignore[call-overload,arg-type,operator]
-        return count is None
-    return bool((0 if replace else -MAX_COUNT) <= count <= MAX_COUNT)
+    if type(count) is int:
+        return (0 if replace else -MAX_COUNT) <= count <= MAX_COUNT
+    is_number: bool = isinstance(count, Number)
+    return count is None or (
+        is_number and abs(count) <= MAX_COUNT and count == int(count) and _is_count(int(count), replace)
+    )
 
 
 def _refusal(outcome: Outcome) -> InputError:

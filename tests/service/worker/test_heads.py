@@ -2,6 +2,7 @@
 
 import random
 import time
+from dataclasses import replace
 
 import pytest
 from msgspec import json, to_builtins
@@ -34,15 +35,16 @@ def test_two_stores_that_outdate_each_others_heads_say_what_one_without_heads_do
             for _ in range(2)
         ]
         for start in range(0, len(polled), 13):
-            store = stores[chance.random() < 0.15]
+            store, batch = stores[chance.random() < 0.15], source.decode(polled[start : start + 13])
             ours, expected = (
-                Pipeline(estimator, each, NoSink(), Want(outlook=5)).process(source.decode(polled[start : start + 13]))
+                Pipeline(estimator, each, NoSink(), Want(outlook=5)).process(replace(batch, events=batch.events.copy()))
                 for each in (store, plain)
             )
             assert (ours.messages, ours.feed) == (expected.messages, expected.feed)
             assert to_builtins(ours.announcements) == to_builtins(expected.announcements)
             found += store.traffic.heads_found
-        assert all(RedisView(connection, keys).state(ad_id) == plain.state(ad_id) for ad_id in plain.ad_ids())
+        for ad_id in plain.ad_ids():
+            assert RedisView(connection, keys).state(ad_id) == plain.state(ad_id)
     assert 0.1 < found / len(polled) < (0.9 if room > 24 else 0.35)
     assert len(stores[0].heads) == min(room, 24)
 
