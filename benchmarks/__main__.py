@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, commands, intent, kernels, reading, service, serving
+from benchmarks import accuracy, commands, groups, intent, kernels, reading, service, serving
 from benchmarks.harness import Run
 
 _USUAL = (
@@ -15,7 +15,7 @@ _USUAL = (
     *(service.one_event_a_bucket, service.harder_fleets, service.raw_events, service.resent_hour),
     *(service.latency, service.two_workers),
     *(serving.feature_client, serving.publishing, serving.http_api, intent.query_intent),
-    *(accuracy.grid_recovery, accuracy.fast_trends, accuracy.fleet_fit, accuracy.alerts),
+    *(accuracy.grid_recovery, accuracy.fast_trends, accuracy.fleet_fit, accuracy.alerts, groups.group_incidents),
 )
 _LARGE = (commands.file_scale, service.worker_scale)  # These need 12 GB of memory and 10 GB of disk.
 

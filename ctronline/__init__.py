@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ctronline.api.functions import backtest as backtest
     from ctronline.api.functions import estimate as estimate
+    from ctronline.api.functions import estimate_groups as estimate_groups
     from ctronline.api.functions import fit as fit
     from ctronline.api.functions import fit_grid as fit_grid
     from ctronline.api.functions import forecast as forecast
+    from ctronline.api.functions import forecast_groups as forecast_groups
     from ctronline.api.functions import incidents as incidents
     from ctronline.api.tracker import Tracker as Tracker
     from ctronline.calendar import Calendar as Calendar
@@ -31,7 +33,16 @@ _MODULES = {
     "detection.findings": ("Rules",),
     "engines.bootstrap.model": ("BootstrapModel", "Sigmas"),
     "errors": ("CtrOnlineError", "InputError", "StateError"),
-    "api.functions": ("backtest", "estimate", "fit", "fit_grid", "forecast", "incidents"),
+    "api.functions": (
+        "backtest",
+        "estimate",
+        "fit",
+        "fit_grid",
+        "forecast",
+        "incidents",
+        "estimate_groups",
+        "forecast_groups",
+    ),
     "models": ("model_from_bytes", "model_to_bytes"),
     "simulation.fleets": ("Fleet", "simulate"),
     "api.tracker": ("Tracker",),

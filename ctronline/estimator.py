@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Final, NamedTuple
+from functools import cached_property, partial
+from typing import Any, Final, NamedTuple
 
 import numba
 import numpy as np
@@ -14,16 +14,19 @@ from ctronline.calendar import Calendar
 from ctronline.detection.findings import Rules
 from ctronline.detection.ledger import Found, Incident, Newest, fall_silent, is_ahead, reconcile
 from ctronline.detection.monitor import findings_room, watcher
+from ctronline.detection.volume import watch_volume
 from ctronline.engines.base import Engine, Walked, allocate
 from ctronline.engines.estimate import CTR, DROP, EXPECTED
 from ctronline.errors import InputError
 from ctronline.events.bucketing import DEFAULT_CALENDAR, Calendars, Indices, runs
-from ctronline.events.records import NO_LABELS, Outcome, Records
+from ctronline.events.records import Records
+from ctronline.groups.membership import Regrouped, regroup
+from ctronline.groups.naming import Grouping
 from ctronline.numerics.lanes import Floats
 from ctronline.state.codec import StateCodec
 from ctronline.state.states import States
 from ctronline.window.counting import planner
-from ctronline.window.counts import MAX_LAG, MAX_SETTLE_EVERY, NO_BUCKET, Pace
+from ctronline.window.counts import CHANGE, MAX_LAG, MAX_SETTLE_EVERY, NEVER, NO_BUCKET, Pace
 from ctronline.window.deduplication import DEFAULT_REMEMBERED, make_memory
 from ctronline.window.plan import Plan
 from ctronline.window.revisions import events_of
@@ -51,6 +54,8 @@ class Advance:
     states: Floats  # (rows, engine.state_size), if wanted.
     outlooks: Floats  # (ads, buckets), if wanted, for ads that have a row marked `latest`.
     collapsed: int  # Rows whose limits cannot be trusted.
+    changed_from: Records = field(default_factory=lambda: np.empty(0))  # For groups: each one's first changed bucket.
+    regrouped: Regrouped | None = None
     announcements: list[tuple[int, Incident]] = field(default_factory=list)  # With their ads, in order.
 
 
@@ -66,8 +71,12 @@ class Estimator:
         settle_every: int | None = None,
         remembered_ids: int = DEFAULT_REMEMBERED,
         threads: int | None = None,
+        grouping: Grouping = Grouping(),
+        of_groups: bool = False,
     ) -> None:
         """`calendar` is for ads whose events name none of `calendars`. `threads` are by default all cores."""
+        self.grouping: Final = grouping
+        self.of_groups: Final = of_groups  # Whether its "ads" are groups.
         self.engine: Final = engine
         self.interval: Final = engine.interval
         self.rules: Final = Rules(*map(float, rules or Rules()))
@@ -89,7 +98,7 @@ class Estimator:
         self, states: States, events: Records, want: Want = Want(), labels: Sequence[dict[str, str]] = ()
     ) -> Advance:
         """Apply `events` (EVENT) to `states` in place, and write each one's outcome. Their `labels` index `labels`."""
-        plan = self.plan(states, events, finish=want.finish or want.silent)
+        plan, changes = self.plan(states, events, finish=want.finish or want.silent)
         steps = plan.steps.compress(plan.steps["report"])
         slots, outlooks = self._outlook_room(states, steps, want.outlook)
         walk = partial(self._walk, states, want.states, slots, outlooks)
@@ -103,38 +112,44 @@ class Estimator:
         if want.outlook:
             outlooks[steps["ad"][steps["latest"]], 0] = rates[steps["latest"], CTR]
         result = Advance(steps, rates, states.windows["calendar"][steps["ad"]], means, outlooks, int(collapsed.sum()))
-        if labels:
-            _keep_labels(states, events, labels)
+        if self.of_groups:
+            findings = np.concatenate([findings, self._watch_volume(states, plan)])
+            result.changed_from = np.full(len(states), NEVER)
+            np.minimum.at(result.changed_from, changes["ad"], changes["bucket"])
+        else:
+            result.regrouped = regroup(self.grouping, states, changes, labels)
         if len(findings) or states.extras:
             _announce(states, plan, findings, result)
         if want.silent:
-            _end_incidents(states, result)
+            _fall_silent(states, result)
         return result
 
     def with_lag(self, lag: int) -> "Estimator":
+        return self._like(lag, self.of_groups)
+
+    @cached_property
+    def for_groups(self) -> "Estimator":
+        """A group is one more series through the same filter, under the default calendar."""
+        return self._like(self.lag, True)
+
+    def _like(self, lag: int, of_groups: bool) -> "Estimator":
         others = dict(self.calendars.by_name)
         default = others.pop(DEFAULT_CALENDAR)
-        return Estimator(
-            self.engine,
-            lag,
-            default,
-            others,
-            self.rules,
-            settle_every=self.pace.settle_every,
-            remembered_ids=self.remembered_ids,
-            threads=self.threads,
-        )
+        options: Any = {"remembered_ids": self.remembered_ids, "threads": self.threads, "grouping": self.grouping}
+        options["settle_every"] = self.pace.settle_every
+        return Estimator(self.engine, lag, default, others, self.rules, of_groups=of_groups, **options)
 
     def calendar_of(self, states: States, ad: int) -> Calendar:
         return self.calendars.all[states.windows["calendar"][ad]]
 
-    def plan(self, states: States, events: Records, *, finish: bool = False) -> Plan:
-        """The first half of `advance`: update the counts, and say what the engine must walk through."""
+    def plan(self, states: States, events: Records, *, finish: bool = False) -> tuple[Plan, Records]:
+        """The first half of `advance`: update the counts. Returns what the engine must walk, and CHANGE records."""
         self.calendars.place(states.windows, events)
         if states.id_pages:
             states.seen = states.id_pages.load(states.windows, states.counts, states.seen, events)
         memory = make_memory(states.seen, events, self.remembered_ids)
-        plan = planner(states.windows, states.counts, events, memory, self.pace, finish)()
+        changes = np.empty(len(events), CHANGE)
+        plan = planner(states.windows, states.counts, events, memory, self.pace, finish, changes)()
         states.seen = memory.after
         if states.id_pages:
             states.id_pages.spread(states.windows)
@@ -143,7 +158,7 @@ class Estimator:
             states.read_clouds(states, np.unique(ads[states.windows["cloud_missing"][ads]]).tolist())
         plan.walks["rest_day"] = self.calendars.rest_days[states.windows["calendar"][plan.walks["ad"]]]
         self.fill_slots(states, plan.steps)
-        return plan
+        return plan, changes[: states.windows["changes"].sum()]
 
     def fill_slots(self, states: States, steps: Records) -> None:
         buckets = steps["bucket"][:, None] + np.arange(2)
@@ -158,6 +173,13 @@ class Estimator:
         found = watcher(states.monitors, states.windows, out, self.rules, self.interval.per_day, findings)(plan)
         return out.rates, out.states, findings[:found].copy(), np.array([collapsed])
 
+    def _watch_volume(self, states: States, plan: Plan) -> Records:
+        everyone = [states.extras[group] for group in range(len(states))]
+        stored, findings = watch_volume((each.volume for each in everyone), plan, self.interval.per_day)
+        for extras, state in zip(everyone, stored, strict=True):
+            extras.volume = state.rstrip(b"\0")
+        return findings
+
     def _outlook_room(self, states: States, steps: Records, horizon: int) -> tuple[Indices, Floats]:
         slots = np.zeros((len(states) if horizon else 0, horizon), np.int16)
         if horizon:
@@ -167,15 +189,6 @@ class Estimator:
             )
             slots[ads] = self.calendars.slots(calendars, buckets).astype(np.int16)[places]
         return slots, np.empty(slots.shape, np.float32)
-
-
-def _keep_labels(states: States, events: Records, labels: Sequence[dict[str, str]]) -> None:
-    """An ad has those of its last accepted event that had any."""
-    labelled = (events["labels"] != NO_LABELS) & (events["outcome"] == Outcome.ACCEPTED)
-    for ad, index in dict(
-        zip(events["ad"][labelled].tolist(), events["labels"][labelled].tolist(), strict=True)
-    ).items():
-        states.extras[ad].labels = labels[index]
 
 
 def _announce(states: States, plan: Plan, findings: Records, result: Advance) -> None:
@@ -204,7 +217,9 @@ def _announce(states: States, plan: Plan, findings: Records, result: Advance) ->
             states.windows["head_before"][ad] = NO_BUCKET  # Only a whole walk can tell whether it stands.
 
 
-def _end_incidents(states: States, result: Advance) -> None:
+def _fall_silent(states: States, result: Advance) -> None:
+    states.windows["weight"] = 0
+    states.windows["reweighed"] = states.windows["changed"] = states.windows["size"] > 0
     for ad, extras in states.extras.items():
         ended, extras.incidents = fall_silent(extras.incidents, states.accepted_events(ad))
         result.announcements += [(ad, incident) for incident in ended]

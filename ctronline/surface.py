@@ -2,6 +2,8 @@
 
 from ctronline.api.backtests import trailing_buckets
 from ctronline.api.estimated import Estimated
+from ctronline.api.explaining import explain_incidents
+from ctronline.api.group_histories import GroupHistories, is_shown, shown
 from ctronline.api.histories import Histories
 from ctronline.api.incident_reports import (
     Bucket,
@@ -10,6 +12,7 @@ from ctronline.api.incident_reports import (
     bucket_text,
     incident_of,
     incidents_frame,
+    is_told,
     report,
 )
 from ctronline.detection.findings import Status
@@ -17,7 +20,7 @@ from ctronline.detection.silence import silence_after
 from ctronline.engines.mixture.model import default_model
 from ctronline.estimator import Estimator, Want
 from ctronline.events.bucketing import DEFAULT_CALENDAR, runs
-from ctronline.events.labels import MAX_LABELS
+from ctronline.events.labels import MAX_LABELS, label_name, labels_column
 from ctronline.events.records import (
     EVENT,
     MAX_COUNT,
@@ -36,17 +39,23 @@ from ctronline.events.tables import FIELDS, EventTable, factorise, has_values, r
 from ctronline.events.timestamps import TimeKind, parse_timestamp
 from ctronline.fitting.fleet import FIRST_BUCKETS, fit_fleet
 from ctronline.fitting.grid import model_of
+from ctronline.groups.following import Reading, missed_settled_counts, restatements
+from ctronline.groups.membership import Members, Regrouped, current_names, members_in, regroup, whole_sums
+from ctronline.groups.naming import ALL, WATCHED, Grouping, labels_of_group
+from ctronline.groups.series import as_events
+from ctronline.groups.sums import SUM, added_up, total_of
 from ctronline.models import Model, make_engine
 from ctronline.state.checks import TOO_NEW
-from ctronline.state.codec import StateCodec
+from ctronline.state.codec import StateCodec, labels_in
 from ctronline.state.heads import Heads
 from ctronline.state.id_pages import IdPages
 from ctronline.state.states import States
 from ctronline.state.stored import StoredState
-from ctronline.window.counts import NO_BUCKET
+from ctronline.window.counts import NO_BUCKET, seeds_of
 from ctronline.window.revisions import SETTLED, events_of, stage_of
 
 __all__ = [
+    "ALL",
     "DEFAULT_CALENDAR",
     "EVENT",
     "FIELDS",
@@ -58,18 +67,25 @@ __all__ = [
     "NO_CALENDAR",
     "NO_LABELS",
     "SETTLED",
+    "SUM",
     "TOO_NEW",
+    "WATCHED",
     "Bucket",
     "Estimated",
     "Estimator",
     "EventTable",
+    "GroupHistories",
+    "Grouping",
     "Heads",
     "Histories",
     "IdPages",
     "IncidentReport",
+    "Members",
     "Model",
     "Outcome",
+    "Reading",
     "Records",
+    "Regrouped",
     "SignalName",
     "StateCodec",
     "States",
@@ -77,26 +93,44 @@ __all__ = [
     "StoredState",
     "TimeKind",
     "Want",
+    "added_up",
+    "as_events",
     "blank_events",
     "bucket_text",
     "check_values",
+    "current_names",
     "default_model",
     "event_key",
     "events_of",
+    "explain_incidents",
     "factorise",
     "fit_fleet",
     "has_values",
     "incident_of",
     "incidents_frame",
+    "is_shown",
+    "is_told",
+    "label_name",
+    "labels_column",
+    "labels_in",
+    "labels_of_group",
     "make_engine",
+    "members_in",
+    "missed_settled_counts",
     "model_of",
     "parse_timestamp",
     "read_events",
+    "regroup",
     "reject",
     "rejected",
     "report",
+    "restatements",
     "runs",
+    "seeds_of",
+    "shown",
     "silence_after",
     "stage_of",
+    "total_of",
     "trailing_buckets",
+    "whole_sums",
 ]

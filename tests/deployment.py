@@ -34,6 +34,8 @@ QUICK = {
     "timeout": 5,
     "metrics_port": 0,
     "gather_seconds": 0.3,
+    "group_wait": 0.3,
+    "group_by": "campaign",
 }
 
 
@@ -115,7 +117,9 @@ class Deployment:
     @cached_property
     def broker(self):
         broker = brokers.connect(load_settings(self.given | {"kafka_client": "confluent"}))
-        broker.create_topics([self.settings.topic(kind) for kind in ("events", "estimates", "alerts", "rejected")])
+        broker.create_topics(
+            [self.settings.topic(kind) for kind in ("events", "estimates", "groups", "alerts", "rejected")]
+        )
         return broker
 
     def environment(self, **changes):
@@ -174,8 +178,20 @@ class Deployment:
 
         wait_for(done, "the workers to catch up", seconds)
 
-    def read(self, kind):
-        return [json.loads(message.value) for message in self.broker.read_all(self.settings.topic(kind))]
+    def read(self, kind, of_groups=False):
+        """Of the alerts, either the ads' or the groups'."""
+        messages = [json.loads(message.value) for message in self.broker.read_all(self.settings.topic(kind))]
+        return [
+            each
+            for each in messages
+            if kind != "alerts" or (each["ad_id"] is None or each["signal"] == "volume") == of_groups
+        ]
+
+    def group_rows(self):
+        return highest_revisions(self.read("groups"), "group", "bucket")
+
+    def group_incidents(self):
+        return highest_revisions(self.read("alerts", of_groups=True), "incident_id")
 
     def counts(self, ad_id):
         """In its window, once everything has been read."""

@@ -2,12 +2,16 @@
 
 import json
 import random
+import time
+from collections import defaultdict
 from datetime import timedelta
 
 import msgspec
 
 from ctronline import Fleet, simulate
+from ctronline.api.incident_reports import bucket_text
 from ctronline.estimator import Want
+from ctronline.window.counts import seeds_of
 from ctrstream.brokers.base import Messages
 from ctrstream.factory import make_decoder
 from ctrstream.pipeline import Pipeline
@@ -117,4 +121,28 @@ def assert_undisturbed(deployment, messages):
         for r in deployment.read("rejected")
     }
     assert sorted(rejected.values()) == sorted(expected.rejected)
+    assert_groups_add_up(deployment, expected)
     return expected
+
+
+def assert_groups_add_up(deployment, expected):
+    """`all` by the ads' own rows, and the other groups as the pipeline in memory has them."""
+    sums, totals = expected.store.sums, defaultdict(lambda: [0, 0])
+    names, estimator = dict(zip(seeds_of(sums.names()).tolist(), sums.names(), strict=True)), deployment.estimator
+    for (_, bucket), row in expected.rows.items():
+        totals["all", bucket][0] += row["impressions"]
+        totals["all", bucket][1] += row["clicks"]
+    for group, bucket, _, *counts in sums.read(sums.buckets()[0]).tolist():
+        text = bucket_text(estimator.calendars.all[0], estimator.interval, bucket)
+        assert totals.setdefault((names[group], text), counts) == counts
+
+    def found():
+        rows = deployment.group_rows()
+        return {
+            key: [row["impressions"], row["clicks"]] for key, row in rows.items() if row["impressions"] + row["clicks"]
+        }
+
+    wanted, deadline = {key: counts for key, counts in totals.items() if any(counts)}, time.monotonic() + 60
+    while found() != wanted and time.monotonic() < deadline:
+        time.sleep(0.5)
+    assert found() == wanted

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ctronline.api.forecasts import forecast_states, weekly_profiles
 from ctronline.api.frames import rows_frame
-from ctronline.api.incident_reports import IncidentReport, report
+from ctronline.api.incident_reports import IncidentReport, is_told, report
 from ctronline.detection.findings import Status
 from ctronline.detection.ledger import Incident
 from ctronline.detection.silence import silence_after
@@ -28,7 +28,7 @@ class Estimated:
 
     @cached_property
     def rows(self) -> pl.DataFrame:
-        return rows_frame(self.estimator, self.ad_ids, self.advance)
+        return self._named(rows_frame(self.estimator, self.ad_ids, self.advance))
 
     def inside_band(self, chosen: NDArray[np.bool_] | bool = True) -> NDArray[np.bool_]:
         """For each chosen row that had impressions, whether its CTR was as expected."""
@@ -38,19 +38,27 @@ class Estimated:
         return np.asarray((rates[judged, EXPECTED + 1] <= observed) & (observed <= rates[judged, EXPECTED + 2]))
 
     def forecast(self, horizon: int) -> pl.DataFrame:
-        return forecast_states(self.estimator, self.ad_ids, self.states, horizon)
+        return self._named(forecast_states(self.estimator, self.ad_ids, self.states, horizon))
 
     def weekly_profiles(self) -> pl.DataFrame:
-        return weekly_profiles(self.estimator, self.ad_ids, self.advance)
+        return self._named(weekly_profiles(self.estimator, self.ad_ids, self.advance))
 
     def report(self, ad: int, incident: Incident) -> IncidentReport:
-        return report(self.estimator, self.ad_ids[ad], self.states, ad, incident)
+        return report(self.estimator, self.states, ad, incident)
 
     def final_incidents(self, end: int) -> list[IncidentReport]:
         """Each incident of whole histories, once. `end` is when the data ends, in epoch milliseconds."""
         remembered = [(ad, incident) for ad, extras in self.states.extras.items() for incident in extras.incidents]
         latest = {(ad, each.identity): each for ad, each in (*self.advance.announcements, *remembered)}
-        return [self.report(ad, self._as_of(end, ad, incident)) for (ad, _), incident in latest.items()]
+        return [
+            self.report(ad, self._as_of(end, ad, each)) for (ad, _), each in latest.items() if self.is_told(ad, each)
+        ]
+
+    def is_told(self, ad: int, incident: Incident) -> bool:
+        return is_told(self.estimator, self.states, ad, incident)
+
+    def _named(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.rename({"ad_id": "group"}) if self.estimator.of_groups else frame
 
     def _as_of(self, end: int, ad: int, incident: Incident) -> Incident:
         interval, calendar = self.estimator.interval, self.estimator.calendar_of(self.states, ad)

@@ -21,7 +21,7 @@ def forecast_states(estimator: Estimator, ad_ids: pl.Series, states: States, hor
     """The `horizon` buckets after each ad's newest. A forecast is a row for a bucket that has no impressions yet."""
     if not 1 <= horizon <= MAX_HORIZON:
         raise InputError(f"The horizon must be between 1 and {MAX_HORIZON:,} buckets.")
-    past = estimator.plan(states, blank_events(0), finish=True)
+    past, _ = estimator.plan(states, blank_events(0), finish=True)
     future: Records = np.zeros((len(past.walks), horizon), STEP)
     future["ad"], future["report"], future["future"] = past.walks["ad"][:, None], True, True
     future["bucket"] = past.steps["bucket"][past.walks["stop"] - 1, None] + 1 + np.arange(horizon)

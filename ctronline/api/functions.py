@@ -5,13 +5,15 @@ any order. Without an `ad_id` column they are one ad's. A row that cannot be use
 """
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from typing import TypedDict, Unpack
 
 import polars as pl
 
+from ctronline.api.group_histories import GroupHistories, shown
 from ctronline.api.histories import Histories
 from ctronline.api.incident_reports import incidents_frame
 from ctronline.api.inputs import Data, read_data, whole_ads
@@ -21,6 +23,7 @@ from ctronline.engines.mixture.model import MixtureModel, default_model
 from ctronline.estimator import Estimator, Want
 from ctronline.events.tables import EventTable
 from ctronline.fitting.fleet import fit_fleet
+from ctronline.groups.naming import Grouping
 from ctronline.models import Model, make_engine
 
 
@@ -46,12 +49,48 @@ def forecast(data: Data, horizon: int, interval: Interval | str = "day", **optio
 
 
 def incidents(
-    data: Data, interval: Interval | str = "day", *, rules: Rules | None = None, **options: Unpack[Options]
+    data: Data,
+    interval: Interval | str = "day",
+    *,
+    rules: Rules | None = None,
+    group_by: str | Sequence[str] = (),
+    watch_ads: Collection[str] = (),
+    **options: Unpack[Options],
 ) -> pl.DataFrame:
-    """One row for each drop or spike, as it ended or as it stands."""
-    with _histories(data, interval, options, rules) as (histories, table):
-        end = int(table.events["time"].max(initial=0))
-        return incidents_frame([report for each in histories.estimated() for report in each.final_incidents(end)])
+    """One row for each incident of an ad or a group, as it ended or as it stands."""
+    with _histories(data, interval, options, rules, _grouping(group_by, watch_ads)) as (histories, table):
+        end, groups = int(table.events["time"].max(initial=0)), GroupHistories(histories.estimator, with_causes=True)
+        histories.groups = groups
+        everyone = chain(histories.estimated(), groups.estimated())
+        return incidents_frame([report for each in everyone for report in each.final_incidents(end)])
+
+
+def estimate_groups(
+    data: Data,
+    interval: Interval | str = "day",
+    *,
+    group_by: str | Sequence[str] = (),
+    components: bool = False,
+    **options: Unpack[Options],
+) -> pl.DataFrame:
+    """As `estimate`, for `all` and for each value of these columns or labels."""
+    with _histories(data, interval, options, grouping=_grouping(group_by)) as (histories, _):
+        groups = histories.add_up(GroupHistories(histories.estimator, with_causes=False))
+        return pl.concat(shown(each.rows) for each in groups.estimated(Want(finish=True, states=components)))
+
+
+def forecast_groups(
+    data: Data,
+    horizon: int,
+    interval: Interval | str = "day",
+    *,
+    group_by: str | Sequence[str] = (),
+    **options: Unpack[Options],
+) -> pl.DataFrame:
+    """As `forecast`, for the groups of `estimate_groups`."""
+    with _histories(data, interval, options, grouping=_grouping(group_by)) as (histories, _):
+        groups = histories.add_up(GroupHistories(histories.estimator, with_causes=False))
+        return pl.concat(each.forecast(horizon) for each in groups.estimated(Want()))
 
 
 def backtest(data: Data, interval: Interval | str = "day", **options: Unpack[Options]) -> pl.DataFrame:
@@ -72,15 +111,21 @@ def fit_grid(data: Data, *, horizon: int = 1, **options: Unpack[Options]) -> pl.
         return histories.search_grid(horizon)
 
 
+def _grouping(group_by: str | Sequence[str], watched: Collection[str] = ()) -> Grouping:
+    return Grouping.of([group_by] if isinstance(group_by, str) else group_by, watched)
+
+
 @contextmanager
 def _histories(
-    data: Data, interval: Interval | str, options: Options, rules: Rules | None = None
+    data: Data, interval: Interval | str, options: Options, rules: Rules | None = None, grouping: Grouping = Grouping()
 ) -> Iterator[tuple[Histories, EventTable]]:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"Unknown option {unknown.pop()!r}. The options are {', '.join(Options.__annotations__)}.")
     engine = make_engine(interval, options.get("model"))
-    estimator = Estimator(engine, options.get("lag"), options.get("calendar"), options.get("calendars"), rules)
-    table = read_data(data, estimator.calendars.names)
+    estimator = Estimator(
+        engine, options.get("lag"), options.get("calendar"), options.get("calendars"), rules, grouping=grouping
+    )
+    table = read_data(data, estimator.calendars.names, grouping.sources)
     histories = Histories(estimator, partial(whole_ads, table))
     yield histories, table
     if histories.collapsed:

@@ -8,10 +8,12 @@ import polars as pl
 
 from ctronline.api.backtests import score_forecasts
 from ctronline.api.estimated import Estimated
+from ctronline.api.group_histories import GroupHistories
 from ctronline.estimator import Estimator, Want
 from ctronline.events.tables import EventTable
 from ctronline.fitting import grid
 from ctronline.fitting.sampling import sample_ads
+from ctronline.groups.membership import regroup
 from ctronline.window.plan import Plan
 
 Batches = Callable[[int], Iterable[EventTable]]  # Of at most so many whole ads, with each one's events oldest first.
@@ -26,6 +28,7 @@ class Histories:
 
     estimator: Estimator
     batches: Batches
+    groups: GroupHistories | None = None  # If given, it is told of every ad.
     ads: int = 0  # These three count what has been worked through.
     rows: int = 0
     collapsed: int = 0
@@ -35,10 +38,21 @@ class Histories:
         for ad_ids, events, labels in self._batches(max(_FORECAST_ROWS_AT_ONCE // max(horizon, 1), 1)):
             states = self.estimator.codec.new(ad_ids.to_list())
             advance = self.estimator.advance(states, events, want, labels)
+            if self.groups and advance.regrouped:
+                self.groups.add(states.ad_ids, advance.regrouped)
             self.ads += int(np.count_nonzero(states.windows["size"]))
             self.rows += len(advance.steps)
             self.collapsed += advance.collapsed
             yield Estimated(self.estimator, ad_ids, states, advance)
+
+    def add_up(self, groups: GroupHistories) -> GroupHistories:
+        """Without estimating the ads."""
+        for ad_ids, events, labels in self._batches(self.estimator.ads_at_once):
+            states = self.estimator.codec.new(ad_ids.to_list())
+            changes = self.estimator.plan(states, events)[1]
+            groups.add(states.ad_ids, regroup(self.estimator.grouping, states, changes, labels))
+            self.rows += len(changes)
+        return groups
 
     def forecasts(self, horizon: int) -> Iterator[pl.DataFrame]:
         return (each.forecast(horizon) for each in self.estimated(Want(), horizon))
@@ -57,7 +71,7 @@ class Histories:
     def _plans(self, most_ads: int) -> Iterator[tuple[pl.Series, Plan]]:
         """Counts by bucket, without estimates."""
         for ad_ids, events, _ in self._batches(most_ads):
-            plan = self.estimator.plan(self.estimator.codec.new(ad_ids.to_list()), events)
+            plan, _ = self.estimator.plan(self.estimator.codec.new(ad_ids.to_list()), events)
             self.rows += len(plan.steps)
             yield ad_ids, plan
 

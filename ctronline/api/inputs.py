@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ctronline.errors import InputError
+from ctronline.events.labels import labels_column
 from ctronline.events.records import Outcome, rejected
 from ctronline.events.tables import FIELDS, EventTable, read_events
 from ctronline.events.timestamps import is_missing, plain_time
@@ -19,12 +20,21 @@ _ONLY_AD = "ad"
 _PLAIN_TYPES = {str, int, float, bool, dict, date, type(None)}
 
 
-def read_data(data: Data, calendar_names: Sequence[str]) -> EventTable:
+def read_data(data: Data, calendar_names: Sequence[str], label_columns: Sequence[str] = ()) -> EventTable:
     try:
         if not isinstance(data, pl.DataFrame) or pl.Object in data.dtypes:
-            data = pl.DataFrame({name: _series(data[name]) for name in FIELDS if name in data})
+            data = pl.DataFrame({name: _series(data[name]) for name in (*FIELDS, *label_columns) if name in data})
         if "ad_id" not in data.columns:
             data = data.with_columns(ad_id=pl.repeat(_ONLY_AD, data.height))
+        if names := [name for name in label_columns if name in data.columns]:
+            given = (
+                [data["labels"].struct.json_encode() if data["labels"].dtype == pl.Struct else data["labels"]]
+                if "labels" in data.columns
+                else []
+            )
+            data = data.with_columns(
+                labels=labels_column(["labels"] * len(given) + names, [*given, *data.select(names)], len(names))
+            )
         return read_events(data, calendar_names)
     except (pl.exceptions.PolarsError, TypeError, OverflowError) as error:
         raise InputError(f"The data must be columns of one length, each of one plain type: {error}") from None

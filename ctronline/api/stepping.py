@@ -10,6 +10,7 @@ from ctronline.numerics.compiling import kernel
 from ctronline.state.heads import Heads
 from ctronline.state.states import States
 from ctronline.window.counting import planner
+from ctronline.window.counts import CHANGE
 from ctronline.window.deduplication import make_memory
 from ctronline.window.plan import STEP, WALK, Plan
 
@@ -32,7 +33,7 @@ class Stepper:
         events, longest = blank_events(1), Plan(np.empty(2, WALK), np.ones(2 * capacity + 1, STEP))
         self._fields, out = [events[name].data for name in _GIVEN], allocate(estimator.engine, longest)
         memory = make_memory(states.seen, events, estimator.remembered_ids)._replace(after=states.seen)
-        self._plan = planner(states.windows, states.counts, events, memory, estimator.pace, False)
+        self._plan = planner(states.windows, states.counts, events, memory, estimator.pace, False, np.empty(1, CHANGE))
         self._walk = estimator.engine.walker(states.clouds, estimator.lag, out)
         self._watch = watcher(
             states.monitors, states.windows, out, estimator.rules, self._interval.per_day, findings_room(longest)

@@ -11,6 +11,7 @@ class Signal(IntEnum):
 
     DROP = 0
     SPIKE = 1
+    VOLUME = 2  # Only of groups.
 
 
 class Status(IntEnum):

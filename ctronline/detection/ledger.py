@@ -60,7 +60,9 @@ class Newest(NamedTuple):
     walked_from: int  # A walk from the head does not come upon incidents that ended before this bucket.
 
     def is_plausible(self, signal: Signal) -> bool:
-        return self.drop_probability >= _STILL_PLAUSIBLE if signal == Signal.DROP else self.above_expected
+        if signal == Signal.DROP:
+            return self.drop_probability >= _STILL_PLAUSIBLE
+        return signal == Signal.SPIKE and self.above_expected
 
 
 def reconcile(
@@ -87,7 +89,7 @@ def reconcile(
             kept.append(incident)
         elif incident.status != Status.WITHDRAWN:
             announcements.insert(0, incident.announced(Status.WITHDRAWN, newest.events))
-    return announcements, kept
+    return announcements, sorted(kept, key=lambda incident: incident.identity)
 
 
 def fall_silent(known: Sequence[Incident], events: int) -> tuple[list[Incident], list[Incident]]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ctronline.detection.detector import Sight
+from ctronline.detection.episodes import FEWEST_CLICKS
 from ctronline.numerics.compiling import inline
 from ctronline.numerics.limits import to_rate
 
@@ -64,7 +65,7 @@ def follow(sight: Sight, is_falling: bool) -> None:
         levels.recent += max(sight.days / _RECENT_DAYS, 2 / observed) * max(-1.0, min(above, _RAISED / 2))
     if not is_falling:
         kept, weight = 1 / (1 + sight.days / _LONG_RUN_DAYS), sight.days / (baseline.trend_variance + 0.01)
-        levels.long_run_weight = kept * levels.long_run_weight + weight
+        levels.long_run_weight = kept * levels.long_run_weight * (levels.clicks >= FEWEST_CLICKS) + weight
         levels.long_run += (
             weight / levels.long_run_weight * (min(baseline.trend, levels.recent + MARGIN) - levels.long_run)
         )

@@ -18,11 +18,12 @@ from ctronline.events.records import Records
 from ctronline.numerics.compiling import inline, subroutine
 
 _SLOWEST_DAYS = 7  # Evidence that takes longer to gather is dropped.
+_CLICKS_DOUBT = 2.0  # Deviations of all its clicks so far, by which a small ad may only have been unlucky before.
 _LEAST_SHARE = 1.5  # Below 2, so that chance does not hide a doubling.
 _DAILY_EVIDENCE, _HOURLY_EVIDENCE = (7.0, 4.6), (10.0, 4.4)  # What opens an incident, and the most from one bucket.
 
 # While no incident is open, the episode's tally runs from when the evidence was last zero.
-SPIKES = np.dtype([("episode", EPISODE), ("evidence", "<f4"), ("noise", "<f4")], align=True)
+SPIKES = np.dtype([("episode", EPISODE), ("evidence", "<f4"), ("noise", "<f4"), ("doubt", "<f4")], align=True)
 
 
 class _Expected(NamedTuple):
@@ -45,6 +46,7 @@ def observe(sight: Sight, findings: Records, found: int) -> int:
         own.evidence = 0.0
     if episode.state == CLOSED and own.evidence == 0:
         start_tally(episode.tally, step.bucket, _level_before(sight), baseline.variance)
+        own.doubt = _CLICKS_DOUBT / math.sqrt(max(monitor.levels.clicks - step.clicks, 1.0))
         own.noise = max(baseline.noise, monitor.levels.scatter)  # The rise itself will make the ad seem noisy.
     expected = _Expected(baseline.offset + baseline.withheld, baseline.offset_variance, own.noise)
     count(episode.tally, step, expected, sight.days)
@@ -55,6 +57,7 @@ def observe(sight: Sight, findings: Records, found: int) -> int:
         clicks_due(episode.tally, step, expected),
         _DAILY_EVIDENCE if sight.per_day == 1 else _HOURLY_EVIDENCE,
     )
+    due *= 1 + own.doubt
     believed = min(step.clicks, step.impressions, 2.5 * due + 2 * math.sqrt(due) + 1)
     evidence = weight * (believed * math.log(2) - due)
     own.evidence = max(min(own.evidence + min(evidence, most), enough), 0.0)

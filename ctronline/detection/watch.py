@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ctronline.detection.detector import Sight
-from ctronline.detection.tally import TALLY, count, start_tally
+from ctronline.detection.tally import TALLY, count, kept_share, start_tally
 from ctronline.numerics.binomial import Update, centre_counts, observe_both, weigh
 from ctronline.numerics.compiling import inline, subroutine
 from ctronline.numerics.lane_math import exp
@@ -35,6 +35,7 @@ _IS_FALL = np.tile(_FALL < 0, _ONSETS).astype(np.float32)
 _OUTLIER_RATE, _OUTLIER_FACTOR, _OUTLIER_VARIANCE = 0.02, 4.0, 0.3
 _ORDINARY_DAILY_DRIFT = 0.0005  # Small shifts are not unusual, even for an ad that has shown none.
 _MAX_LOG_ODDS = 9.0  # So that a recovery is believed as quickly as the fall was.
+_AS_LARGE = 0.7
 _UNUSED = -40.0
 
 
@@ -65,13 +66,19 @@ _ONSET_LANES = np.repeat(np.eye(_ONSETS, dtype=np.float32), _STORIES, axis=1)
 
 @inline
 def likeliest_onset(watch: Any) -> Any:
-    """Its tally. Of onsets that are all but certain, the earliest."""
+    """Its tally. Of onsets that are all but certain, the earliest that shows about as large a fall."""
     best = 0
     for onset in range(1, _ONSETS):
         gain = _log_odds(watch, onset) - _log_odds(watch, best)
-        if gain > 0 or (gain == 0 and watch.onsets[onset].onset < watch.onsets[best].onset):
+        if gain > 0 or (gain == 0 and _is_preferred(watch.onsets[onset], watch.onsets[best])):
             best = onset
     return watch.onsets[best]
+
+
+@inline
+def _is_preferred(tally: Any, other: Any) -> bool:
+    fall, others_fall = 1 - kept_share(tally), 1 - kept_share(other)
+    return bool(fall >= _AS_LARGE * others_fall if tally.onset < other.onset else others_fall < _AS_LARGE * fall)
 
 
 @inline

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ctronline.calendar import REST_DAY, Calendar, Interval
 from ctronline.errors import InputError
 from ctronline.events.timestamps import parse_timestamp
+from ctronline.simulation.campaigns import with_labels
 from ctronline.simulation.cases import Cases
 
 Grid = NDArray[np.float64]  # (buckets, ads), or (ads,) for what stays the same.
@@ -43,17 +44,19 @@ class Fleet:
     promotions: float = 0.0  # The share whose CTR is 2 to 3 times as high for 3 to 7 days.
     fraud: float = 0.0  # The share with a bucket of 3 to 50 times the clicks, which may exceed the impressions.
     outages: float = 0.0  # The share whose tracker counts no clicks for 1 to 3 buckets.
+    campaigns: int = 0  # If any, ads take turns in so many, and in four placements.
 
 
 def simulate(fleet: Fleet) -> pl.DataFrame:
     """One row for each ad and bucket with impressions, oldest first.
 
     Beside the event columns, `true_ctr` is the underlying CTR and `dropped` marks the buckets of a planted drop or
-    outage. A fleet with promotions also has `promoted`.
+    outage. A fleet with promotions also has `promoted`, and one with campaigns `campaign` and `placement`.
     """
     if not 0 < fleet.ads * fleet.days * Interval(fleet.interval).per_day <= MAX_CELLS or fleet.days < 0:
         raise InputError(f"A simulation needs between 1 and {MAX_CELLS:,} buckets in all. Change ads or days.")
-    return _Simulation(fleet).frame()
+    events = _Simulation(fleet).frame()
+    return with_labels(events, fleet.campaigns) if fleet.campaigns > 0 else events
 
 
 class _Simulation:

@@ -50,6 +50,7 @@ class StateCodec:
             "backfilled",
             "resent_through",
             "first_remembered",
+            "grouped_since",
         ):
             self._blank[name] = NO_BUCKET
         self._blank[["head", "head_before"]] = NO_HEAD, NO_BUCKET
@@ -68,7 +69,18 @@ class StateCodec:
         windows["seed"] = seeds_of(ad_ids)
         counts = np.zeros((ads, max(capacity, self._capacity)), COUNTS)
         clouds = Clouds(np.zeros((ads, self._engine.cloud_bytes), np.uint8), np.empty((0, 0), np.float32))
-        return States(windows, counts, clouds, Monitors(np.zeros(ads, MONITOR), np.empty(0, MONITOR)))
+        return States(ad_ids, windows, counts, clouds, Monitors(np.zeros(ads, MONITOR), np.empty(0, MONITOR)))
+
+    def start_over(self, states: States, ads: list[int]) -> None:
+        """All but what has been announced."""
+        new = self.new([states.ad_ids[ad] for ad in ads])
+        states.windows[ads], states.clouds.stored[ads], states.monitors.stored[ads] = (
+            new.windows,
+            0,
+            new.monitors.stored,
+        )
+        for ad in ads:
+            states.extras[ad] = Extras(incidents=states.extras[ad].incidents, causes=states.extras[ad].causes)
 
     def decode(self, ad_ids: Sequence[str], stored: Sequence[StoredState | None]) -> States:
         """States for these ads. None stands for a new one. Raises `StateError` if any cannot be used."""
@@ -90,7 +102,7 @@ class StateCodec:
         headers = read_headers(known)
         if outdated := np.flatnonzero(headers["version"] < FORMAT_VERSION).tolist():
             for place, ad in zip(outdated, ads[outdated].tolist(), strict=True):
-                known[place], clouds[ad] = upgraded(StoredState(known[place], clouds[ad]), self._engine)
+                known[place], clouds[ad] = upgraded(StoredState(known[place], clouds.get(ad, b"")), self._engine)
             headers = read_headers(known)
         found = window_faults(self._engine, self._calendars, headers, known)
         if not (faults := {int(ads[place]): reason for place, reason in found.items()}):
@@ -183,6 +195,17 @@ class StateCodec:
                 senseless.append(ad)
         states.seen = np.frombuffer(bytearray().join(seen), SEEN)
         return dict.fromkeys(senseless, SENSELESS)
+
+
+def labels_in(windows: Sequence[bytes]) -> list[dict[str, str]]:
+    """Without reading the rest. Every format ends in the extras. One that is damaged has none."""
+    found: list[dict[str, str]] = []
+    for window, size in zip(windows, read_headers(windows)["extras_bytes"].tolist(), strict=True):
+        try:
+            found.append(_decode_extras(window[-size:]).labels if size else {})
+        except (ValueError, RecursionError):
+            found.append({})
+    return found
 
 
 class _Rows(NamedTuple):

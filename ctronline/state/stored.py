@@ -43,6 +43,8 @@ HEADER = np.dtype(
         ("usual_pause", "<i4"),
         ("first_open", "<i4"),
         ("hurried", "?"),
+        ("grouped_since", "<i4"),
+        ("weight", "u1"),
     ]
 )
 COUNTS_1 = np.dtype([("impressions", "<i8"), ("clicks", "<i8"), ("events", "<u4"), ("bucket", "<i4")])

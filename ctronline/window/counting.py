@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ctronline.events.records import MAX_COUNT, NO_HOUR, Outcome, Records
+from ctronline.events.records import MAX_COUNT, NO_HOUR, NO_LABELS, Outcome, Records
 from ctronline.numerics.compiling import bound, inline, kernel
 from ctronline.window import deduplication
 from ctronline.window.admission import admit, is_clicks_only
@@ -21,11 +21,12 @@ from ctronline.window.walks import write_walk
 
 
 def planner(
-    windows: Records, counts: Records, events: Records, memory: Memory, pace: Pace, finish: bool
+    windows: Records, counts: Records, events: Records, memory: Memory, pace: Pace, finish: bool, changes: Records
 ) -> Callable[[], Plan]:
     """What applies events to their ads' windows as if one at a time, and marks those that cannot be accepted.
 
     windows: WINDOW (ads,). counts: COUNTS (ads, at least `pace.capacity`). events: EVENT, with buckets.
+    `changes` is room for a CHANGE from each event. The windows say how many they made.
     With `finish`, every row still in a window is reported too, smoothed with the buckets there are.
     """
     ads = events["ad"].astype(np.min_scalar_type(len(windows)))  # Short integers sort in linear time.
@@ -34,7 +35,7 @@ def planner(
     most_walks = 2 * len(windows) + np.count_nonzero(buckets[1:] < buckets[:-1])
     room = Plan(np.empty(most_walks, WALK), np.empty(len(events) + most_walks * capacity, STEP))
     scratch = np.empty(capacity + len(events), COUNTS)
-    write = bound(_plan, windows, counts, events, order, room, scratch, memory, pace, finish)
+    write = bound(_plan, windows, counts, events, order, room, scratch, memory, pace, finish, changes)
 
     def plan() -> Plan:
         walks, steps = write()
@@ -54,8 +55,9 @@ def _plan(
     all_memory: Memory,
     pace: Pace,
     finish: bool,
+    changes: Records,
 ) -> tuple[int, int]:
-    walks = stop = remembered = 0
+    walks = stop = remembered = changed = 0
     for ad in range(len(windows)):
         window, start, coming = windows[ad], stop, 0
         while stop < len(order) and events[order[stop]].ad == ad:
@@ -63,7 +65,7 @@ def _plan(
         copy_counts(stored[ad], 0, counts, window.size)
         slide(window, counts, pace)
         memory = deduplication.begin(all_memory, window, remembered, coming)
-        window.forgotten = window.restatements = 0
+        window.forgotten = window.restatements = window.changes = 0
         first_stale = NEVER  # Rows from this bucket on must go out again.
         for index in order[start:stop]:
             event = events[index]
@@ -79,7 +81,7 @@ def _plan(
                     window.first_undue = window.first_open
                     walks = write_walk(plan, walks, ad, window, counts, pace, NEVER, False)
                     window.head_before = NO_BUCKET  # The last walk must find all incidents again.
-                first_stale = min(first_stale, _apply(memory, window, counts, event))
+                first_stale = min(first_stale, _apply(memory, window, counts, event, changes[changed:]))
                 slide(window, counts, pace)
             if coming and event.outcome != Outcome.BAD_COUNT.value:
                 deduplication.remember(memory, window, counts, event)
@@ -87,6 +89,9 @@ def _plan(
         remembered = window.seen_start + window.seen_size
         if window.size and (finish or first_stale != NEVER):
             walks = write_walk(plan, walks, ad, window, counts, pace, first_stale, finish)
+        changed += window.changes
+        if window.changes:
+            _weigh(window, counts)
         if window.changed:
             copy_counts(counts, 0, stored[ad], window.size)
     return walks, plan.walks[walks - 1].stop if walks else 0
@@ -104,7 +109,7 @@ def _would_alter_settled_row(window: Any, counts: Records, bucket: int, lag: int
 
 
 @inline
-def _apply(memory: Memory, window: Any, counts: Records, event: Any) -> int:
+def _apply(memory: Memory, window: Any, counts: Records, event: Any, changes: Records) -> int:
     """Count an event. Returns the earliest bucket whose row changes."""
     place = place_of(window, counts, event.bucket)
     first_stale: int = event.bucket
@@ -124,7 +129,9 @@ def _apply(memory: Memory, window: Any, counts: Records, event: Any) -> int:
         return NEVER
     if (old_impressions or old_clicks) and (impressions, clicks) != (total.impressions, total.clicks):
         window.restatements += 1
+    change = _change_of(window, changes, total, event, place == window.size - 1)
     total.impressions, total.clicks = impressions, clicks
+    change.impressions, change.clicks = max(impressions, 0), max(clicks, 0)
     total.by_hours = event.hour != NO_HOUR
     total.events += 1
     if event.replace:
@@ -138,3 +145,27 @@ def _apply(memory: Memory, window: Any, counts: Records, event: Any) -> int:
             window.filling = True
     window.changed = True
     return first_stale
+
+
+@inline
+def _change_of(window: Any, changes: Records, total: Any, event: Any, is_newest: bool) -> Any:
+    """The last one, unless that is another bucket's."""
+    if not window.changes or changes[window.changes - 1].bucket != event.bucket:
+        new, window.changes = changes[window.changes], window.changes + 1
+        new.ad, new.bucket, new.labels, new.is_newest = event.ad, event.bucket, NO_LABELS, is_newest
+        new.old_impressions, new.old_clicks = max(total.impressions, 0), max(total.clicks, 0)
+    change = changes[window.changes - 1]
+    change.labels = change.labels if event.labels == NO_LABELS else event.labels
+    return change
+
+
+@inline
+def _weigh(window: Any, counts: Records) -> None:
+    """It rises at once, and falls only when it is far too high, so that it seldom changes."""
+    impressions, bits = 0, 1
+    for place in range(window.size):
+        impressions += max(counts[place].impressions, 0)
+    while impressions >> bits:
+        bits += 2
+    if not bits <= window.weight <= bits + 2:
+        window.weight, window.reweighed = bits, True

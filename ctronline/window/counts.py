@@ -42,6 +42,10 @@ WINDOW = np.dtype(
         ("head", "i4"),  # Not stored: the number of the ad's head, or NO_HEAD.
         ("head_before", "i4"),  # Not stored: the head has taken in all earlier buckets. NO_BUCKET if it is of no use.
         ("cloud_checksum", "u4"),
+        ("grouped_since", "i4"),  # Earlier buckets were counted by a release that had no groups.
+        ("changes", "i4"),  # Not stored: how many CHANGE records this batch's events made.
+        ("weight", "u1"),  # How many bits its impressions take. Causes are looked for among a group's heaviest ads.
+        ("reweighed", "?"),
         ("seed", "i8"),  # See `seeds_of`.
         ("calendar", "i2"),
         ("filling", "?"),  # The newest bucket had a one-sided event, so it is incomplete.
@@ -63,6 +67,19 @@ COUNTS = np.dtype(
         ("bucket", "i4"),
         ("ids", "u4"),  # How many SEEN records its events have left.
         ("by_hours", "?"),  # A day that has had nothing but hours' totals.
+    ],
+    align=True,
+)
+
+
+# What a run of one ad's events did to one bucket. Counts are clamped.
+CHANGE = np.dtype(
+    [
+        *((name, "i8") for name in ("old_impressions", "old_clicks", "impressions", "clicks")),
+        ("ad", "i4"),
+        ("bucket", "i4"),
+        ("labels", "i4"),  # Of the last of them that had any.
+        ("is_newest", "?"),  # The ad had no later bucket then.
     ],
     align=True,
 )

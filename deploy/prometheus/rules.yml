@@ -107,6 +107,13 @@ groups:
         annotations:
           summary: Some ad's stored state cannot be read, and its events are being rejected.
 
+      - alert: CtrTooManyGroups
+        expr: max by (service) (ctronline_groups{state="left_out"}) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} groups are past max_groups, and are not watched."
+
   # Two days always hold a daily batch.
   - name: ctronline-model
     rules:

@@ -6,7 +6,7 @@ import msgspec
 
 from ctronline import BootstrapModel, Calendar, Rules, model_from_bytes
 from ctronline.errors import InputError
-from ctronline.surface import DEFAULT_CALENDAR, Estimator, Model, make_engine
+from ctronline.surface import DEFAULT_CALENDAR, Estimator, Grouping, Model, make_engine
 from ctrstream.settings import CalendarSettings, Settings
 from ctrstream.wire.decoding import Decoder
 from ctrstream.wire.json_decoder import JsonDecoder
@@ -46,6 +46,7 @@ def make_estimator(settings: Settings, threads: int | None = None, model_file: b
         settle_every=settings.settle_every,
         remembered_ids=settings.remembered_ids,
         threads=threads,
+        grouping=Grouping.of(settings.group_by, settings.watch_ads, settings.max_groups),
     )
 
 

@@ -18,6 +18,7 @@ class Batch:
     events: Records = field(default_factory=lambda: blank_events(0))  # EVENT. The pipeline writes each one's outcome.
     labels: Sequence[dict[str, str]] = ()
     silent: bool = False  # These ads have sent nothing for long, which smooths their rows and ends their incidents.
+    with_empty_rows: Sequence[int] = ()  # Groups whose rows without counts must go out, as they replace others.
     seconds: dict[str, float] = field(default_factory=dict)  # Spent in each stage.
 
     @contextmanager
@@ -70,3 +71,4 @@ def load_kernels(estimator: Estimator) -> None:
     states = estimator.codec.decode([], [])
     estimator.advance(states, blank_events(0))
     estimator.codec.encode(states, [])
+    estimator.for_groups.advance(states, blank_events(0))

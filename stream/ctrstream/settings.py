@@ -16,6 +16,7 @@ from ctronline.errors import InputError
 ENVIRONMENT_PREFIX = "CTRONLINE_"
 
 _NAME = r"^[A-Za-z0-9._-]{1,200}$"  # Valid in a topic name, and free of Redis's hash tags and patterns.
+TopicKind = Literal["events", "estimates", "groups", "alerts", "rejected"]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
 
@@ -64,9 +65,31 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     alert_refresh: Annotated[float, _about("worker", "Seconds between refreshes of open alerts.", ge=0.5, le=3600)] = (
         60.0
     )
-    watch_ads: Annotated[
-        tuple[str, ...], _about("worker", "Up to 100 ads that get gauges, separated by commas.", max_length=100)
+    mix_alerts: Annotated[
+        Literal["off", "on"], _about("worker", "Whether a group pages when only the mix of its ads has changed.")
+    ] = "off"
+    page_url: Annotated[str, _about("worker", "Where people reach `ctronline serve`, for links in alerts.")] = (
+        "http://127.0.0.1:8050/"
+    )
+    group_by: Annotated[
+        tuple[str, ...], _about("groups", "Labels, separated by commas. Each of their values is a group.", max_length=8)
     ] = ()
+    max_groups: Annotated[int, _about("groups", "Most groups.", ge=1, le=10**6)] = 10_000
+    watch_ads: Annotated[
+        tuple[str, ...],
+        _about("groups", "Up to 100 ads that get gauges and volume incidents, separated by commas.", max_length=100),
+    ] = ()
+    watch_groups: Annotated[
+        tuple[str, ...],
+        _about(
+            "worker",
+            "Up to 100 groups that get gauges, such as campaign=spring. `all` has them anyway.",
+            max_length=100,
+        ),
+    ] = ()
+    group_wait: Annotated[
+        float, _about("worker", "Seconds that groups wait for the rest of a bucket's events.", ge=0, le=86_400)
+    ] = 10.0
     silence: Annotated[
         float,
         _about("worker", "Seconds without events until an ad is silent. Default: 4 days, or 25 hours.", ge=0, le=1e9),
@@ -122,6 +145,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     events_topic: Annotated[str, _about("kafka", "Default: PREFIX.events.")] = ""
     estimates_topic: Annotated[str, _about("worker", "Default: PREFIX.estimates.")] = ""
     alerts_topic: Annotated[str, _about("worker", "Default: PREFIX.alerts.")] = ""
+    groups_topic: Annotated[str, _about("worker", "Default: PREFIX.groups.")] = ""
     rejected_topic: Annotated[str, _about("worker", "Default: PREFIX.rejected.")] = ""
     group: Annotated[str, _about("worker", "Consumer group. Default: PREFIX.")] = ""
 
@@ -214,7 +238,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     def consumer_group(self) -> str:
         return self.group or self.prefix
 
-    def topic(self, kind: Literal["events", "estimates", "alerts", "rejected"]) -> str:
+    def topic(self, kind: TopicKind) -> str:
         return getattr(self, f"{kind}_topic") or f"{self.prefix}.{kind}"
 
 

@@ -4,7 +4,10 @@ import json
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlencode
 
+import numpy as np
+import polars as pl
 import pytest
 import yaml
 
@@ -93,9 +96,70 @@ def test_a_workers_broken_tracker_is_one_notification_and_mutes_earlier_drops(de
     deployment.send(history("early", True, labels={"campaign": "spring"}))
     deployment.worker()
     wait_for(lambda: webhook.received, "the first drop")
-    deployment.send([each for number in range(40) for each in history(f"ad{number}", True)])
+    deployment.send(
+        [each for number in range(40) for each in history(f"ad{number}", True, labels={"campaign": number % 4})]
+    )
     wait_for(lambda: len(webhook.received) > 1, "the fleet's alert")
     expected = [("ad-operations", "CtrDrop", 1), ("ad-operations", "CtrFleetDrop", 1)]
     assert notifications(alertmanager, webhook) == expected
     (early,) = [alert for alert in firing(alertmanager) if alert["labels"].get("ad_id") == "early"]
     assert early["status"]["state"] == "suppressed"
+
+
+def story(name):
+    """Nine days of hours, which end with the last whole one. A long tail of ads, and a campaign of 200 tiny ones."""
+    random, (hour, ad) = np.random.default_rng(1), np.indices((220, 260)).reshape(2, -1)
+    campaign, late = np.where(ad < 200, "tiny", np.where(ad < 206, "moving", "large")), hour >= 214
+    volume, ctr = (
+        np.where(ad < 200, 30, np.where(ad < 206, 2000, 40_000 / np.maximum(ad - 205, 1))),
+        np.where(ad == 200, 0.002, 0.02),
+    )
+    if name == "tiny ads halve":
+        ctr = np.where(late & (campaign == "tiny"), ctr / 2, ctr)
+    elif name == "budget moves":
+        volume = np.where(late & (campaign == "moving"), np.where(ad == 200, 10_000, 400), volume)
+    elif name == "all clicks stop":
+        ctr = ctr * (hour < 217)
+    else:
+        volume = volume * ~(late & (campaign == "moving"))
+    impressions, first = random.poisson(volume), time.time() // 3600 - 220
+    columns = {"ad_id": ad, "timestamp": (3600 * (first + hour)).astype(int), "impressions": impressions}
+    frame = pl.DataFrame(columns | {"clicks": random.binomial(impressions, ctr), "campaign": campaign}).filter(
+        impressions > 0
+    )
+    events = frame.with_columns(labels=pl.struct("campaign")).iter_slices(2000)
+    return [(None, part.write_json().encode()) for part in events]
+
+
+@pytest.mark.parametrize(
+    ("name", "incident", "page"),
+    [
+        ("tiny ads halve", ("campaign=tiny", "drop", "rate"), "CtrGroupDrop"),
+        ("budget moves", ("campaign=moving", "drop", "mix"), None),
+        ("all clicks stop", ("all", "drop", "rate"), "CtrFleetDrop"),
+        ("a campaign stops", ("campaign=moving", "volume", None), "CtrVolumeDrop"),
+    ],
+)
+def test_one_cause_is_one_page(deploy, alertmanager, webhook, name, incident, page):
+    deployment = deploy(interval="hour", partitions=1, alertmanager=alertmanager.url, alert_refresh=1)
+    deployment.send(story(name))
+    worker = deployment.worker()
+    wait_for(
+        lambda: (
+            incident
+            in [(each["group"], each["signal"], each["cause"]) for each in deployment.group_incidents().values()]
+        ),
+        "the incident",
+    )
+    if page:
+        (alert,) = wait_for(lambda: firing(alertmanager), "the alert")
+        assert alert["annotations"].get("cause") == incident[2]
+        assert alert["generatorURL"] == f"http://127.0.0.1:8050/#{urlencode({'group': incident[0]})}"
+    else:
+        time.sleep(4)
+    assert notifications(alertmanager, webhook) == [("ad-operations", page, 1)] * bool(page)
+    if not page:
+        worker.stop()
+        deployment.worker(mix_alerts="on")
+        (alert,) = wait_for(lambda: firing(alertmanager), "the alert that was asked for")
+        assert (alert["labels"]["alertname"], alert["annotations"]["contributors"][:3]) == ("CtrMixShift", "200")

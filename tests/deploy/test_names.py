@@ -95,5 +95,6 @@ def test_scaling_and_monitoring_follow_the_workers_settings(monkeypatch):
 
 def test_every_alert_is_documented_and_every_routed_one_exists():
     alerts = {rule["alert"] for rule in rules() if "alert" in rule} | {"CtrDrop", "CtrSpike", "CtrFleetDrop"}
+    alerts |= {"CtrGroupDrop", "CtrGroupSpike", "CtrVolumeDrop", "CtrMixShift"}
     assert set(re.findall(r"^\| `(Ctr\w+)`", DOCS.read_text(), re.MULTILINE)) == alerts
     assert set(re.findall(r"Ctr\w+", (DEPLOY / "alertmanager" / "alertmanager.yml").read_text())) <= alerts

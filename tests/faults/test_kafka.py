@@ -13,7 +13,16 @@ from ctrstream.errors import UnavailableError
 from ctrstream.settings import load_settings
 from devtools.servers import Kafka, kafka_cluster
 from tests.deployment import CLIENTS, configure, finish, wait_for
-from tests.workloads import LAG, Undisturbed, assert_undisturbed, message, standing, stored_counts, untidy_messages
+from tests.workloads import (
+    LAG,
+    Undisturbed,
+    assert_groups_add_up,
+    assert_undisturbed,
+    message,
+    standing,
+    stored_counts,
+    untidy_messages,
+)
 
 
 @pytest.mark.client("kafka-python")
@@ -39,7 +48,7 @@ def test_the_broker_is_killed_and_stays_away(deploy, messages, tmp_path, chaos, 
 @pytest.mark.client("confluent")
 def test_an_ad_on_many_partitions(deploy, admin, chance, fault_client):
     """No keys, then two partitioners, then more partitions. Each round stays within the lag of the one before."""
-    deployment = deploy(lag=20, settle_every=1, kafka_client=fault_client, batch_size=15)
+    deployment = deploy(lag=20, settle_every=1, group_by="", kafka_client=fault_client, batch_size=15)
     messages = untidy_messages(chance.randrange(10**6), ads=10, only_adding=True)
     workers, share = [deployment.worker(), deployment.worker()], len(messages) // 5 + 1
     wait_for(
@@ -64,6 +73,7 @@ def test_an_ad_on_many_partitions(deploy, admin, chance, fault_client):
     assert standing(deployment.incidents()) == standing(expected.incidents)
     with deployment.view() as view:
         assert stored_counts(view, codec) == stored_counts(expected.store, codec)
+    assert_groups_add_up(deployment, expected)
 
 
 def test_aborted_transactions_and_every_codec(deploy, messages, client):

@@ -54,7 +54,9 @@ class Outbox:
         texts = [text for reply in replies for text in reply if text]
         reports = sorted(zip(map(decode_report, texts), texts, strict=True), key=lambda pair: pair[0].order())
         self._producer.send(
-            self._topic, [report.ad_id.encode() for report, _ in reports], [text for _, text in reports]
+            self._topic,
+            [(report.group or report.ad_id or "").encode() for report, _ in reports],
+            [text for _, text in reports],
         )
         self._producer.flush()
         self._redis.send(("HDEL", key, *names) for key, names in fields.items())

@@ -6,11 +6,12 @@ from ctronline.errors import InputError
 from ctrstream.brokers.base import Broker
 from ctrstream.errors import MissingTopicError
 from ctrstream.logs import log
-from ctrstream.settings import Settings
+from ctrstream.settings import Settings, TopicKind
 
-_RIGHTS: dict[Literal["events", "estimates", "alerts", "rejected"], tuple[str, ...]] = {
+_RIGHTS: dict[TopicKind, tuple[str, ...]] = {
     "events": ("READ",),
     "estimates": ("WRITE",),
+    "groups": ("WRITE",),
     "alerts": ("READ", "WRITE"),  # These two are read after Redis has lost writes.
     "rejected": ("READ", "WRITE"),
 }

@@ -49,7 +49,7 @@ def demo(ads: int, seed: int, pace: float, seconds: float | None, port: int | No
     with display.progress("Warming up"):
         simulated = Demo(ads, seed)
         simulated.stream(HISTORY_DAYS)
-    fleet = FleetReader(simulated.store, simulated.estimator, "demo", cache_seconds=0)
+    fleet = FleetReader(simulated.store, simulated.groups, simulated.estimator, "demo", cache_seconds=0)
     stop, started = stop_on_signals(), time.monotonic()
 
     def stopped_by(moment: float) -> bool:

@@ -13,7 +13,7 @@ from ctrstream.settings import Settings
 
 
 @click.command()
-@with_settings("calendar", "model", "alerts", "events", "names", "kafka", "redis", "worker")
+@with_settings("calendar", "model", "alerts", "groups", "events", "names", "kafka", "redis", "worker")
 def worker(settings: Settings) -> None:
     """Run the service: events from Kafka, state in Redis, estimates to Kafka.
 

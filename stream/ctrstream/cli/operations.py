@@ -27,7 +27,7 @@ _LEFT_ALONE = {
 @click.argument("files", type=INPUT_FILE, nargs=-1, required=True)
 @click.option("--rebuild", is_flag=True, help="Also replace the history of ads that already have one.")
 @click.option("--overlap", type=click.Choice(["last", "add"]), help="What to do where two files count the same time.")
-@with_settings(*FILE_SECTIONS, "alerts", "names", "redis")
+@with_settings(*FILE_SECTIONS, "alerts", "groups", "names", "redis")
 def backfill(files: tuple[Path, ...], rebuild: bool, overlap: "Overlap | None", settings: Settings) -> None:
     """Load history files into Redis, for the workers to carry on from.
 
@@ -36,6 +36,7 @@ def backfill(files: tuple[Path, ...], rebuild: bool, overlap: "Overlap | None", 
     from ctrstream.cli import display
     from ctrstream.factory import make_estimator, read_model_file
     from ctrstream.operations.backfill import Backfill, Options
+    from ctrstream.operations.group_backfill import GroupBackfill
     from ctrstream.sources.files import FileSource, digest_of
     from ctrstream.stores.claims import Claim
     from ctrstream.stores.layout import require_no_eviction
@@ -44,7 +45,7 @@ def backfill(files: tuple[Path, ...], rebuild: bool, overlap: "Overlap | None", 
 
     model_file, written = read_model_file(settings), min(max(path.stat().st_mtime for path in files), time.time())
     estimator, distinct = make_estimator(settings, model_file=model_file), {digest_of(path): path for path in files}
-    digest = settings.digest(FILE_SECTIONS, list(distinct), overlap, estimator.engine.fingerprint)
+    digest = settings.digest(FILE_SECTIONS, list(distinct), overlap, estimator.engine.fingerprint, *settings.group_by)
     with open_redis(settings) as (redis, keys):
         require_no_eviction(redis)
         claim = Claim.of(settings, estimator, redis, keys, model_file)
@@ -53,13 +54,22 @@ def backfill(files: tuple[Path, ...], rebuild: bool, overlap: "Overlap | None", 
         claim.record(redis, keys)
         with display.progress("Reading"):
             source = FileSource(list(distinct.values()), settings)
-        job = Backfill(redis, keys, estimator, Options(digest, rebuild, overlap, int(1000 * written)))
+        options = Options(digest, rebuild, overlap, int(1000 * written))
+        job, groups = Backfill(redis, keys, estimator, options), GroupBackfill(redis, keys, estimator, options)
         with display.progress("Backfilling", source.size) as advance:
             for batch in source.batches(min(estimator.ads_at_once, 1000)):
                 job.add(batch)
+                groups.count(batch)
                 advance(len(batch.events))
+        groups.finish()
     built, rebuilt, done = job.fates["built"], job.fates["rebuilt"], job.fates["done before"]
     display.say(f"Built {display.counted(built, 'ad')} and rebuilt {rebuilt:,}. {done:,} had these files already.")
+    kept = groups.fates["live"] + groups.fates["gap"]
+    display.say(
+        f"Built {display.counted(groups.fates['built'] + groups.fates['rebuilt'], 'group')}."
+        + f" {kept:,} keep their own history: replacing it takes --rebuild, and recent files of all their ads."
+        * bool(kept)
+    )
     if job.unfinished_rows:
         display.say(
             f"Left out {display.counted(job.unfinished_rows, 'row')} of buckets that have not ended. Publish those."
@@ -145,7 +155,10 @@ def reset(ad_ids: tuple[str, ...], everything: bool, yes: bool, settings: Settin
     """Forget these ads, so that each starts anew from its next event."""
     if bool(ad_ids) == everything:
         raise click.UsageError("Name some ads, or give --all.")
+    from ctrstream.factory import make_estimator
     from ctrstream.operations.repairs import remove_everything
+    from ctrstream.stores.claims import recorded_estimator
+    from ctrstream.stores.layout import read_layout
     from ctrstream.stores.opening import open_redis
     from ctrstream.stores.removal import remove_ads
     from ctrstream.stores.view import RedisView
@@ -158,7 +171,9 @@ def reset(ad_ids: tuple[str, ...], everything: bool, yes: bool, settings: Settin
             return
         if unknown := [ad_id for ad_id in ad_ids if RedisView(redis, keys).state(ad_id) is None]:
             raise StateError(f"There is no state for the ad {unknown[0]!r}. Nothing was reset.")
-        if busy := remove_ads(redis, keys, ad_ids):
+        layout = read_layout(redis, keys.prefix)
+        estimator = recorded_estimator(redis, keys, layout, settings) if layout else make_estimator(settings)
+        if busy := remove_ads(redis, keys, estimator.codec, ad_ids):
             raise StateError(f"A worker wrote {', '.join(map(repr, busy))} meanwhile. Reset those again.")
     click.echo(f"Reset {', '.join(map(repr, ad_ids))}.")
 

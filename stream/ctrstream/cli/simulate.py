@@ -26,6 +26,7 @@ from ctrstream.settings import Settings
     multiple=True,
     help="Plant this in a fifth of the ads. May be repeated.",
 )
+@click.option("--campaigns", type=click.IntRange(0), default=0, help="Give the ads the labels campaign and placement.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @with_settings("calendar", "names", "kafka")
 def simulate(
@@ -37,6 +38,7 @@ def simulate(
     start: datetime | None,
     drops: float,
     cases: tuple[str, ...],
+    campaigns: int,
     seed: int,
     settings: Settings,
 ) -> None:
@@ -55,7 +57,9 @@ def simulate(
     shares: dict[str, Any] = dict.fromkeys(cases, 0.2)
     with display.progress("Simulating"):
         frame = ctronline.simulate(
-            ctronline.Fleet(ads, days, settings.interval, first, calendar, drops=drops, seed=seed, **shares)
+            ctronline.Fleet(
+                ads, days, settings.interval, first, calendar, drops=drops, seed=seed, campaigns=campaigns, **shares
+            )
         )
     made = f"{display.counted(frame.height, 'event')} of {display.counted(frame['ad_id'].n_unique(), 'ad')}"
     if out:

@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ctronline.errors import InputError
+from ctronline.surface import labels_column
 from ctrstream.files.body import Body
 from ctrstream.files.columns import Column, Role, key_of, listed, match_columns
 from ctrstream.files.delimited import delimited_grid
@@ -21,7 +22,7 @@ from ctrstream.files.headings import EVENT_TIMES
 from ctrstream.files.times import Times, with_hours
 from ctrstream.files.workbooks import workbook_grid
 from ctrstream.settings import Settings
-from ctrstream.wire.mapping import flag_of, joined_id, labels_of
+from ctrstream.wire.mapping import flag_of, joined_id
 
 _NAMES_A_SEGMENT = re.compile(r"(?i:(?:^|[\s_.])(?:id|code|age))\s*$|[a-z]I[Dd]$")
 _MEASURE_OR_TIME = (
@@ -69,6 +70,8 @@ class _Table:
         self._header, self._wanted = grid.header, columns
         self._places = match_columns(grid.header, grid.sample, columns)
         self._used = {place for c in self._found() if c.role != "labels" for place in self._places[c.name]}
+        keys = list(map(key_of, grid.header))
+        self._grouped = {name: keys.index(key_of(name)) for name in settings.group_by if key_of(name) in keys}
         self._restates = settings.mode == "replace"
         self._is_export = any(
             key_of(grid.header[place]) not in EVENT_TIMES for place in self._places_of("time")
@@ -89,10 +92,23 @@ class _Table:
                     earlier = rows
             for column in self._found():
                 rows = self._with_values(rows, column)
+            labels = self._labels(rows)
             faulty = rows[FAULT].is_not_null()
             faults = dict(zip(faulty.arg_true(), rows[FAULT].filter(faulty), strict=True))
-            frame = rows.select(column.name for column in self._found() if column.role not in ("hour", "end"))
+            frame = rows.select(column.name for column in self._found() if column.role not in ("hour", "end", "labels"))
+            frame = frame if labels is None else frame.with_columns(labels=labels)
             yield Chunk(frame, rows[LINE].to_numpy(), faults, self._is_export, self._segments(rows))
+
+    def _labels(self, rows: pl.DataFrame) -> pl.Series | None:
+        """Those asked for, then the columns to group by and the parts of a joined id."""
+        asked, wanted = self._places.get("labels", []), next((c for c in self._wanted if c.name == "labels"), None)
+        parts = self._places_of("id") if len(self._places_of("id")) > 1 else []
+        spare = self._grouped | {self._header[place].strip(): place for place in parts}
+        if wanted is None or not (spare or (asked and wanted.role == "labels")):
+            return None
+        names = [*(wanted.chosen if wanted.role == "labels" else ["labels"] * len(asked)), *spare]
+        cells = (rows[cell(place)].cast(pl.String).str.strip_chars() for place in (*asked, *spare.values()))
+        return labels_column(names, list(cells), len(spare))
 
     def _segments(self, rows: pl.DataFrame) -> NDArray[np.uint32] | int:
         """Unread columns that hold names or ids. A measure or a date may change when the same segment is restated."""
@@ -119,7 +135,7 @@ class _Table:
             case "id":
                 values = joined_id(cells)
             case "labels":
-                values = labels_of(column.chosen, cells)
+                return rows
             case "text":
                 values = cells[0].cast(pl.String)
             case "time":

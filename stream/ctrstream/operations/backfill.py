@@ -9,10 +9,24 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import msgspec
 import numpy as np
 
 from ctronline.errors import InputError
-from ctronline.surface import NO_BUCKET, NO_CALENDAR, Estimator, Outcome, Records, States, TimeKind, Want, blank_events
+from ctronline.surface import (
+    NO_BUCKET,
+    NO_CALENDAR,
+    Estimator,
+    Outcome,
+    Records,
+    Regrouped,
+    States,
+    TimeKind,
+    Want,
+    blank_events,
+    current_names,
+    whole_sums,
+)
 from ctrstream.errors import UnavailableError
 from ctrstream.pipeline import Pipeline
 from ctrstream.sinks.nowhere import NoSink
@@ -94,8 +108,9 @@ class Backfill(RedisStore[FileBatch]):
         states = self._codec.new(batch.ad_ids.to_list())
         for ad in np.flatnonzero(chosen).tolist():
             states.windows["absorbed_events"][ad] = live.accepted_events(ad)  # So that revisions keep rising.
-            states.extras[ad] = live.extras[ad]
-            states.extras[ad].history = self._options.digest
+            states.extras[ad] = msgspec.structs.replace(
+                live.extras[ad], history=self._options.digest, groups=[], volume=b""
+            )
         self._known = {(ad, incident.identity) for ad, extras in states.extras.items() for incident in extras.incidents}
         states.windows["cloud_changed"] = chosen
         self._through = np.maximum(self._through, live.windows["backfilled"])
@@ -114,6 +129,18 @@ class Backfill(RedisStore[FileBatch]):
             (ad, each) for ad, each in update.advance.announcements if (ad, each.identity) in current
         ]
         super().save(batch, update)
+
+    def _sums_of(self, regrouped: Regrouped, states: States) -> tuple[Records, Records]:
+        """The buckets that live events can still change, less what the live ad had given. See `GroupBackfill`."""
+        live, (sums, ads) = self._live, regrouped.sums
+        rebuilt = np.flatnonzero((states.windows["size"] > 0) & (live.windows["size"] > 0)).tolist()
+        first = states.counts["bucket"][:, 0].copy()
+        first[rebuilt] = np.minimum(first, live.counts["bucket"][:, 0])[rebuilt]
+        for ad in rebuilt:
+            regrouped.left[ad] = current_names(live, ad)
+        taken, from_ads = whole_sums(live, rebuilt, -1)
+        recent = sums["bucket"] >= first[ads]
+        return np.concatenate([sums[recent], taken]), np.concatenate([ads[recent], from_ads])
 
     def _keep_live_ids(self, states: States) -> None:
         """The ids to remember are the topic's, not the files'."""

@@ -57,7 +57,7 @@ def describe_ad(redis: Connection, keys: Keys, settings: Settings, ad_id: str) -
             ].tolist()
             if bucket >= window["first_open"]
         ],
-        "incidents": [report(estimator, ad_id, states, 0, incident) for incident in extras.incidents],
+        "incidents": [report(estimator, states, 0, incident) for incident in extras.incidents],
         "row": row and msgspec.json.decode(row),
     }
 
@@ -65,7 +65,18 @@ def describe_ad(redis: Connection, keys: Keys, settings: Settings, ad_id: str) -
 def remove_everything(redis: Connection, keys: Keys) -> int:
     """Only keys of the kinds that we write, in case another program shares the prefix. Returns how many."""
     removed = 0
-    for pattern in ("{[0-9]*}:*", "window:*", "cloud:*", "row:*", "outlook:*", "ids:*", "replayed", "model", "layout"):
+    for pattern in (
+        "{[0-9]*}:*",
+        "window:*",
+        "cloud:*",
+        "row:*",
+        "outlook:*",
+        "ids:*",
+        "groups:*",
+        "replayed",
+        "model",
+        "layout",
+    ):
         found: Iterator[bytes] = redis.scan(f"{keys.prefix}:{pattern}")
         while part := list(islice(found, 1000)):
             removed += sum(redis.send(("UNLINK", key) for key in part))

@@ -5,12 +5,13 @@ import os
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 
 from ctronline.errors import InputError, StateError
-from ctronline.surface import IncidentReport
+from ctronline.surface import ALL, IncidentReport
 from ctrstream.files.writing import replacing
 from ctrstream.stores.claims import Claim
 from ctrstream.stores.connection import Connection
@@ -18,6 +19,7 @@ from ctrstream.stores.incidents import IncidentWrites, field_of
 from ctrstream.stores.keys import AD_KEYS, AD_VALUES, Keys
 from ctrstream.stores.layout import Layout, read_layout
 from ctrstream.stores.positions import Position
+from ctrstream.stores.sums import RedisSums
 from ctrstream.stores.view import TOKEN_BYTES, decode_report
 from ctrstream.stores.writes import Write, apply
 from ctrstream.wire.update import OpenIncident, Subject, subjects_of
@@ -32,6 +34,7 @@ class Header(msgspec.Struct, tag="ctronline-state", tag_field="record"):
     version: int
     layout: Layout
     model_file: bytes = b""
+    of_groups: "list[Group]" = []  # The announcements and ended incidents of the groups of ads.
 
 
 class Ad(msgspec.Struct, omit_defaults=True, tag="ad", tag_field="record"):
@@ -41,6 +44,7 @@ class Ad(msgspec.Struct, omit_defaults=True, tag="ad", tag_field="record"):
     incidents: list[tuple[str, float]] = []  # The open ones, and when their newest buckets end.
     incident: str | None = None  # Version 1 has at most one, in these two fields.
     incident_until: float | None = None
+    is_group: bool = False
 
 
 class Ids(msgspec.Struct, tag="ids", tag_field="record"):
@@ -55,6 +59,18 @@ class Group(msgspec.Struct, tag="group", tag_field="record"):
     ended: list[str] = []  # Incidents, newest first.
 
 
+class Sums(msgspec.Struct, tag="sums", tag_field="record"):
+    """Some of the groups' SUM records. Which Redis group holds them does not matter."""
+
+    records: bytes
+    dropped: int
+
+
+class Members(msgspec.Struct, tag="members", tag_field="record"):
+    name: str
+    weights: dict[str, float]  # By ad.
+
+
 class End(msgspec.Struct, tag="end", tag_field="record"):
     ads: int
 
@@ -66,13 +82,18 @@ def export_state(redis: Connection, keys: Keys, path: Path, progress: Callable[[
     groups, ads = _read_groups(redis, keys), 0
     with replacing(path) as draft, gzip.open(draft, "wb", compresslevel=1) as file:
         (model_file,) = redis.get_many([keys.of_fleet("model")])
-        file.write(msgspec.json.encode(Header(_VERSION, layout, model_file or b"")) + b"\n")
+        file.write(
+            msgspec.json.encode(Header(_VERSION, layout, model_file or b"", _read_groups(redis, keys.for_groups)))
+            + b"\n"
+        )
         for part in _read_ads(redis, keys):
             file.write(msgspec.json.Encoder().encode_lines(part))
             for ids in _read_ids(redis, keys, [ad.ad_id for ad in part]):
                 file.write(msgspec.json.encode(ids) + b"\n")
             ads += len(part)
             progress(len(part))
+        for record in _read_grouping(redis, keys):
+            file.write(msgspec.json.encode(record) + b"\n")
         if [group.positions for group in groups] != [group.positions for group in _read_groups(redis, keys)]:
             raise StateError("A worker saved events during the export. Stop the workers, and export again.")
         file.write(msgspec.json.Encoder().encode_lines([*groups, End(ads)]))
@@ -92,12 +113,15 @@ def import_state(redis: Connection, keys: Keys, path: Path, progress: Callable[[
     )
     Claim(layout, header.model_file).record(redis, keys)
     writes, ads = defaultdict[int, Write](Write), 0
+    redis.send(("DEL", keys.of_group(number, kind)) for number in range(keys.groups) for kind in ("sums", "unsummed"))
     for record in _records(path):
         if isinstance(record, Ids):
             apply(redis, writes)
             writes.clear()
             (key,) = keys.of_ads("ids", [record.ad_id])
             redis.send(("HSET", key, number, page) for number, page in record.pages.items())
+        elif isinstance(record, Sums | Members) or (isinstance(record, Ad) and record.is_group):
+            _write_grouping(redis, keys, record)
         elif isinstance(record, Ad):
             _write_ad(writes, keys, record)
             if (ads := ads + 1) % _ADS_AT_ONCE == 0:
@@ -106,6 +130,7 @@ def import_state(redis: Connection, keys: Keys, path: Path, progress: Callable[[
                 progress(_ADS_AT_ONCE)
     apply(redis, writes)
     _import_announcements(redis, keys, groups)
+    _import_announcements(redis, keys.for_groups, header.of_groups)
     # Positions go last, so that an import that was cut short can simply be run again.
     writes = {number: Write() for number in range(keys.groups)}  # type: ignore[assignment]
     for number, places in enumerate(positions):
@@ -120,7 +145,7 @@ def _import_announcements(redis: Connection, keys: Keys, groups: list[Group]) ->
     """Each goes to the group that its ad now has."""
 
     def writing(report: IncidentReport) -> IncidentWrites:
-        (number,) = keys.groups_of([report.ad_id])
+        (number,) = keys.groups_of([report.series])
         return IncidentWrites(writes[number], keys, number)
 
     redis.send(("DEL", keys.of_group(number, "ended")) for number in range(keys.groups))
@@ -135,6 +160,38 @@ def _import_announcements(redis: Connection, keys: Keys, groups: list[Group]) ->
     ):
         writing(report).list_ended([report])
     apply(redis, writes)
+
+
+def _read_grouping(redis: Connection, keys: Keys) -> Iterator[Ad | Sums | Members]:
+    for part in _read_ads(redis, keys.for_groups):
+        yield from (msgspec.structs.replace(each, is_group=True) for each in part)
+    sums = RedisSums(redis, keys)
+    while not sums.fold()[1]:
+        pass
+    buckets, dropped = sums.buckets()
+    yield from (Sums(sums.read([bucket]).tobytes(), dropped) for bucket in sorted(buckets))
+    for name in sums.names():
+        asked = (("ZRANGE", keys.of_members(number, name), 0, -1, "WITHSCORES") for number in range(keys.groups))
+        if flat := list(chain.from_iterable(redis.send(asked))):
+            pairs = list(zip(map(bytes.decode, flat[::2]), map(float, flat[1::2]), strict=True))
+            yield from (Members(name, dict(pairs[start : start + 10_000])) for start in range(0, len(pairs), 10_000))
+
+
+def _write_grouping(redis: Connection, keys: Keys, record: Ad | Sums | Members) -> None:
+    writes = defaultdict[int, Write](Write)
+    if isinstance(record, Ad):
+        _write_ad(writes, keys.for_groups, record)
+    elif isinstance(record, Sums):
+        writes[0].add("APPEND", keys.of_group(0, "unsummed"), record.records)
+        writes[0].values[keys.for_groups.of_group(0, "dropped")] = b"%d" % record.dropped
+    else:
+        for (ad_id, weight), number in zip(record.weights.items(), keys.groups_of(record.weights), strict=True):
+            writes[number].add("ZADD", keys.of_members(number, record.name), weight, ad_id)
+        for number, write in writes.items() if record.name != ALL else ():
+            write.add("HSET", keys.of_group(number, "names"), record.name, "")
+    apply(redis, writes)
+    if isinstance(record, Sums):
+        RedisSums(redis, keys).fold()
 
 
 def _read_ids(redis: Connection, keys: Keys, ad_ids: list[str]) -> Iterator[Ids]:
@@ -183,7 +240,7 @@ def _read_ads(redis: Connection, keys: Keys) -> Iterator[list[Ad]]:
             )
             for subject, report, until in zip(subjects, reports, untils, strict=True):
                 if report:
-                    incidents[subject.ad_id].append((report.decode(), float(until or 0)))
+                    incidents[subject.series].append((report.decode(), float(until or 0)))
             found = {kind: redis.get_many(keys.of_ads(kind, ad_ids)) for kind in AD_VALUES}
             found["window"] = [window and window[TOKEN_BYTES:] for window in found["window"]]
             yield [
@@ -225,14 +282,14 @@ def _regroup(groups: list[Group], count: int) -> list[dict[int, Position]]:
 
 def _check(path: Path) -> tuple[Header, list[Group]]:
     """Read the whole file before anything is written."""
-    rest = [record for record in _records(path) if not isinstance(record, Ad | Ids)]
+    rest = [record for record in _records(path) if not isinstance(record, Ad | Ids | Sums | Members)]
     if len(rest) < 3 or not isinstance(rest[0], Header) or not isinstance(rest[-1], End):
         raise InputError(f"{path} is not a whole file from `ctronline state export`.")
     return rest[0], [record for record in rest if isinstance(record, Group)]
 
 
-def _records(path: Path) -> Iterator[Header | Ad | Ids | Group | End]:
-    decode = msgspec.json.Decoder(Header | Ad | Ids | Group | End).decode
+def _records(path: Path) -> Iterator[Header | Ad | Ids | Sums | Members | Group | End]:
+    decode = msgspec.json.Decoder(Header | Ad | Ids | Sums | Members | Group | End).decode
     try:
         with gzip.open(path) as file:
             while line := file.readline(_MAX_LINE):

@@ -1,7 +1,11 @@
 """Rows to the estimates topic, and rejected events to theirs."""
 
+from itertools import compress
+
+import numpy as np
 import polars as pl
 
+from ctronline.surface import is_shown
 from ctrstream.brokers.fitted import FittedProducer
 from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
@@ -14,8 +18,15 @@ class TopicSink:
         self._producer, self._settings = producer, settings
 
     def emit(self, batch: Batch, update: Update) -> None:
-        keys = update.rows["ad_id"].cast(pl.Binary).to_list()
-        self._producer.send(self._settings.topic("estimates"), keys, update.messages)
+        if update.estimator.of_groups:
+            chosen = update.rows.select(
+                is_shown(pl.lit(np.isin(update.advance.steps["ad"], batch.with_empty_rows)))
+            ).to_series()
+            keys = update.rows["group"].filter(chosen).cast(pl.Binary).to_list()
+            self._producer.send(self._settings.topic("groups"), keys, list(compress(update.messages, chosen)))
+        else:
+            keys = update.rows["ad_id"].cast(pl.Binary).to_list()
+            self._producer.send(self._settings.topic("estimates"), keys, update.messages)
         if isinstance(batch, TopicBatch):
             topic = self._settings.topic("rejected")
             most_bytes = self._producer.most_bytes(topic)

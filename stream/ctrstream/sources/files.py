@@ -24,9 +24,9 @@ from ctrstream.settings import Settings
 from ctrstream.sources.periods import Periods
 
 _BATCH_EVENTS = 200_000
-_PLACE = np.dtype([("line", "u4"), ("file", "u4"), ("segment", "u4")])
+PLACE = np.dtype([("line", "u4"), ("file", "u4"), ("segment", "u4")])
 _OPAQUE_EVENT = np.dtype((np.void, EVENT.itemsize))  # Copied whole, not field by field.
-_LOCATED = np.dtype([("event", _OPAQUE_EVENT), ("place", _PLACE), ("event_id", "i8")])
+_LOCATED = np.dtype([("event", _OPAQUE_EVENT), ("place", PLACE), ("event_id", "i8")])
 
 Item = TypeVar("Item")
 

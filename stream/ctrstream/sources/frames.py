@@ -10,5 +10,9 @@ from ctrstream.pipeline import Batch
 
 def replay(frame: pl.DataFrame, calendar_names: Sequence[str]) -> Iterator[Batch]:
     for moment in frame.partition_by("timestamp", maintain_order=True):
-        ad_ids, events, labels = read_events(moment, calendar_names)
+        ad_ids, events, labels = read_events(_labelled(moment), calendar_names)
         yield Batch(ad_ids=ad_ids, events=events, labels=labels)
+
+
+def _labelled(events: pl.DataFrame) -> pl.DataFrame:
+    return events.with_columns(labels=pl.struct("campaign", "placement")) if "campaign" in events.columns else events

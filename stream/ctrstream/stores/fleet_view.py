@@ -25,6 +25,13 @@ class FleetView(Protocol):
 
     def state(self, ad_id: str) -> StoredState | None: ...
 
+    def windows(self, ad_ids: Sequence[str]) -> list[bytes]:
+        """Empty for an unknown ad."""
+
+    def active_ids(self) -> list[str]: ...
+
+    def silent_ids(self) -> list[str]: ...
+
     def open_incidents(self) -> list[IncidentReport]:
         """With their newest figures, in no order."""
 

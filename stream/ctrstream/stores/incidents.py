@@ -16,7 +16,7 @@ _SEPARATOR = b"\xff"  # In no UTF-8 text, and so in no id.
 
 
 def field_of(subject: Subject) -> bytes:
-    return subject.ad_id.encode() + (b"" if subject.signal == "drop" else _SEPARATOR + subject.signal.encode())
+    return subject.series.encode() + (b"" if subject.signal == "drop" else _SEPARATOR + subject.signal.encode())
 
 
 def subject_of(field: bytes) -> Subject:

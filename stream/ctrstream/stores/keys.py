@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 from zlib import crc32
 
-GroupKey = Literal["ads", "open", "open-until", "ended"]
+GroupKey = Literal["ads", "open", "open-until", "ended", "sums", "unsummed", "summed", "names", "progress", "dropped"]
 AdKey = Literal["window", "cloud", "row", "outlook", "ids"]
 AD_VALUES: tuple[AdKey, ...] = ("window", "cloud", "row", "outlook")  # The strings. `ids` is a hash.
 AD_KEYS: tuple[AdKey, ...] = (*AD_VALUES, "ids")
@@ -17,6 +17,14 @@ class Keys(NamedTuple):
     prefix: str
     groups: int
     tagged: bool
+
+    @property
+    def for_groups(self) -> "Keys":
+        """Groups of ads are stored as ads are, in one Redis group."""
+        return Keys(f"{self.prefix}:groups", 1, self.tagged)
+
+    def of_members(self, group: int, name: str) -> bytes:
+        return f"{self.prefix}:{{{group}}}:members:{name}".encode()
 
     def of_fleet(self, kind: FleetKey) -> bytes:
         return f"{self.prefix}:{kind}".encode()

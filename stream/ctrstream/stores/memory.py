@@ -1,13 +1,64 @@
 """A store that lives in this process."""
 
-from collections import deque
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import Literal
 
-from ctronline.surface import IncidentReport, StateCodec, States, StoredState
+import numpy as np
+
+from ctronline.surface import (
+    ALL,
+    NO_BUCKET,
+    SUM,
+    IncidentReport,
+    Records,
+    Regrouped,
+    StateCodec,
+    States,
+    StoredState,
+    total_of,
+)
 from ctrstream.pipeline import Batch
 from ctrstream.stores.fleet_view import RECENTLY_ENDED, Census
 from ctrstream.wire.update import Subject, Update
+
+
+class MemorySums:
+    def __init__(self, states: Mapping[str, StoredState]) -> None:
+        self._states, self._sums, self._changed = states, np.empty(0, SUM), set[int]()
+        self._members, self._dropped = defaultdict[str, set[str]](set), NO_BUCKET
+
+    def add(self, regrouped: Regrouped, states: States) -> None:
+        self._sums = total_of([self._sums, regrouped.sums[0]])
+        self._changed.update(regrouped.changes["bucket"].tolist())
+        for ad in regrouped.left:
+            for name in chain.from_iterable(names for _, names in states.extras[ad].groups):
+                self._members[name].add(states.ad_ids[ad])
+
+    def fold(self) -> tuple[set[int], bool]:
+        changed, self._changed = self._changed, set()
+        return changed, True
+
+    def buckets(self) -> tuple[set[int], int]:
+        return set(self._sums["bucket"].tolist()), self._dropped
+
+    def read(self, buckets: Collection[int]) -> Records:
+        return self._sums[np.isin(self._sums["bucket"], list(buckets))]
+
+    def drop(self, buckets: Collection[int]) -> None:
+        self._sums, self._dropped = (
+            self._sums[~np.isin(self._sums["bucket"], list(buckets))],
+            max(self._dropped, *buckets),
+        )
+
+    def names(self) -> list[str]:
+        return [ALL, *self._members]
+
+    def members(self, name: str) -> dict[str, bytes]:
+        return {
+            ad_id: self._states[ad_id].window for ad_id in sorted(self._states if name == ALL else self._members[name])
+        }
 
 
 class MemoryStore:
@@ -20,6 +71,7 @@ class MemoryStore:
         self._silent: set[str] = set()
         self._open: dict[Subject, IncidentReport] = {}
         self._ended: deque[IncidentReport] = deque(maxlen=RECENTLY_ENDED)
+        self.sums = MemorySums(self._states)
 
     def load(self, batch: Batch) -> States:
         ad_ids = batch.ad_ids.to_list()
@@ -29,6 +81,8 @@ class MemoryStore:
         ad_ids = batch.ad_ids.to_list()
         changed = [ad_ids[ad] for ad in update.changed]
         self._states.update(zip(changed, self._codec.encode(update.states, update.changed), strict=True))
+        if update.advance.regrouped:
+            self.sums.add(update.advance.regrouped, update.states)
         if batch.silent:
             self._silent.update(ad_ids)
         else:
@@ -55,6 +109,15 @@ class MemoryStore:
 
     def state(self, ad_id: str) -> StoredState | None:
         return self._states.get(ad_id)
+
+    def windows(self, ad_ids: Sequence[str]) -> list[bytes]:
+        return [state.window if state else b"" for state in map(self._states.get, ad_ids)]
+
+    def active_ids(self) -> list[str]:
+        return list(self._states.keys() - self._silent)
+
+    def silent_ids(self) -> list[str]:
+        return list(self._silent)
 
     def open_incidents(self) -> list[IncidentReport]:
         return list(self._open.values())

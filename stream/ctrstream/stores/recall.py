@@ -24,7 +24,9 @@ class Recall:
         for message in announcements:
             with suppress(msgspec.DecodeError):  # Not one of ours.
                 report = decode_report(message.value)
-                said = self._said.setdefault(report.ad_id, {})
+                if report.is_of_groups != self._estimator.of_groups:
+                    continue
+                said = self._said.setdefault(report.series, {})
                 if report.revision >= said.get(report.incident_id, report).revision:
                     said[report.incident_id] = report
 

@@ -11,13 +11,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctronline.errors import StateError
-from ctronline.surface import NO_BUCKET, TOO_NEW, Heads, IdPages, Outcome, StateCodec, States, reject
+from ctronline.surface import (
+    NO_BUCKET,
+    TOO_NEW,
+    Heads,
+    IdPages,
+    Outcome,
+    Records,
+    Regrouped,
+    StateCodec,
+    States,
+    reject,
+)
 from ctrstream.errors import UnavailableError
 from ctrstream.logs import log
 from ctrstream.pipeline import AnyBatch
 from ctrstream.stores.connection import Command, Connection
 from ctrstream.stores.incidents import IncidentWrites
 from ctrstream.stores.keys import AdKey, Keys
+from ctrstream.stores.sums import write_memberships, write_sums
 from ctrstream.stores.view import TOKEN_BYTES
 from ctrstream.stores.writes import Argument, Write, apply
 from ctrstream.wire.update import Update
@@ -132,12 +144,20 @@ class RedisStore(Generic[AnyBatch]):
         if not batch.silent:
             self._write_feed(writes, update)
         self._write_incidents(writes, update)
+        if regrouped := update.advance.regrouped:
+            sums, ads = self._sums_of(regrouped, update.states)
+            write_sums(writes, self.keys, sums, np.array(self.groups, np.int64)[ads])
+            update.states.windows["reweighed"] &= ~np.isin(self.groups, list(self.refused))
+            write_memberships(writes, self.keys, self.groups, update.states, regrouped.left)
         self._refuse(batch, apply(self.redis, writes))
         if self.heads is not None:  # Where the save was refused, no state has the new token.
             tokens = _as_numbers(self._tokens)
             tokens[update.changed] = _as_numbers([token])
             self.heads.take_back(update.states, tokens)
         self.traffic.written = sum(sum(map(len, write.values.values())) for write in writes.values())
+
+    def _sums_of(self, regrouped: Regrouped, states: States) -> tuple[Records, Records]:
+        return regrouped.sums
 
     def _guard_keys(self, batch: AnyBatch) -> Sequence[bytes]:
         """Further keys to read at the same instant as the states."""

@@ -7,7 +7,17 @@ from ctrstream.stores.keys import Keys
 
 # Each is tried on a scratch key, which the last two remove. A wrong type is no matter, since rights are checked first.
 _TRIALS = (
-    *("HSET KEY a b", "HGETALL KEY", "HKEYS KEY", "HLEN KEY", "HMGET KEY a", "LPUSH KEY a", "LTRIM KEY 1 0"),
+    *(
+        "APPEND KEY a",
+        "ZREVRANGE KEY 0 0",
+        "HSET KEY a b",
+        "HGETALL KEY",
+        "HKEYS KEY",
+        "HLEN KEY",
+        "HMGET KEY a",
+        "LPUSH KEY a",
+        "LTRIM KEY 1 0",
+    ),
     *(
         "HDEL KEY a",
         "EXISTS KEY",

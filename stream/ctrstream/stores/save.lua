@@ -26,7 +26,11 @@ end
 local place = checks + values + 3
 for index = checks + values + 1, #KEYS do
   local count = tonumber(ARGV[place + 1])
-  redis.call(ARGV[place], KEYS[index], unpack(ARGV, place + 2, place + 1 + count))
+  if ARGV[place] == 'BEHEAD' then -- Ours: drop so many bytes from the start of a string.
+    redis.call('SET', KEYS[index], redis.call('GETRANGE', KEYS[index], ARGV[place + 2], '-1'))
+  else
+    redis.call(ARGV[place], KEYS[index], unpack(ARGV, place + 2, place + 1 + count))
+  end
   place = place + 2 + count
 end
 return 1

@@ -41,6 +41,15 @@ class RedisView:
             *self._redis.get_each([*self._keys.of_ads("window", [ad_id]), *self._keys.of_ads("cloud", [ad_id])])
         )
 
+    def windows(self, ad_ids: Sequence[str]) -> list[bytes]:
+        return [(window or b"")[TOKEN_BYTES:] for window in self._redis.get_each(self._keys.of_ads("window", ad_ids))]
+
+    def active_ids(self) -> list[str]:
+        return [ad_id.decode() for group in self._from_groups("ZRANGEBYSCORE", "ads", 0, "+inf") for ad_id in group]
+
+    def silent_ids(self) -> list[str]:
+        return [ad_id.decode() for group in self._from_groups("ZRANGEBYSCORE", "ads", "-inf", "(0") for ad_id in group]
+
     def open_incidents(self) -> list[IncidentReport]:
         return [decode_report(text) for group in self._from_groups("HVALS", "open") for text in group]
 
@@ -55,7 +64,7 @@ class RedisView:
     def incidents_of(self, subjects: Sequence[Subject]) -> list[IncidentReport]:
         """Those that are open."""
         members: dict[int, list[bytes]] = {}
-        for subject, group in zip(subjects, self._keys.groups_of(each.ad_id for each in subjects), strict=True):
+        for subject, group in zip(subjects, self._keys.groups_of(each.series for each in subjects), strict=True):
             members.setdefault(group, []).append(field_of(subject))
         replies = self._redis.send(
             ("HMGET", self._keys.of_group(group, "open"), *ids) for group, ids in members.items()

@@ -33,6 +33,7 @@ class Demo:
         fleet = replace(_FLEET, ads=ads, seed=seed)
         self.estimator = make_estimator(Settings(lag=LAG))
         self.store = MemoryStore(self.estimator.codec)
+        self.groups = MemoryStore(self.estimator.codec)
         self.events = self.days = 0  # So far.
         self._start, self._truth = fleet.start, simulate(fleet)
         self._pipeline = Pipeline[Batch](self.estimator, self.store, NoSink(), Want(outlook=outlook.BUCKETS["day"]))

@@ -10,9 +10,9 @@ import msgspec
 import polars as pl
 
 from ctronline.errors import InputError
-from ctronline.surface import FIELDS
+from ctronline.surface import FIELDS, labels_column
 from ctrstream.settings import Settings
-from ctrstream.wire.mapping import NOWHERE, check_label_sources, flag_of, joined_id, labels_of, sources_of
+from ctrstream.wire.mapping import NOWHERE, check_label_sources, flag_of, joined_id, sources_of
 from ctrstream.wire.messages import Event
 
 MAX_PATH_DEPTH = 16
@@ -28,8 +28,9 @@ _MARK = ("ctronline",)
 
 class JsonLayout:
     def __init__(self, paths: Mapping[str, Sequence[JsonPath]]) -> None:
-        self._label_sources = [] if paths["labels"] == [("labels",)] else list(map(".".join, paths["labels"]))
-        leaves = dict.fromkeys(paths["labels"], _MAPPED_LABEL if self._label_sources else _DECLARED["labels"])
+        self._id_parts = paths["ad_id"] if len(paths["ad_id"]) > 1 else []  # Each is a label too.
+        self._has_own_labels = paths["labels"] == [("labels",)]
+        leaves = dict.fromkeys(paths["labels"], _DECLARED["labels"] if self._has_own_labels else _MAPPED_LABEL)
         leaves |= {path: _DECLARED[field] for field in FIELDS if field != "labels" for path in paths[field]}
         leaves[_MARK] = _DECLARED[_MARK[0]]
         keys = dict.fromkeys(key for path in leaves for key in path)
@@ -56,9 +57,10 @@ class JsonLayout:
     def _column(self, outermost: Mapping[str, list[Any]], field: str, size: int) -> pl.Series:
         found = [self._values(outermost[self._attributes[path[0]]], path[1:]) for path in self._paths[field]]
         is_count = field in ("impressions", "clicks", "event_sequence", "ctronline_sent")
-        if field == "labels" and self._label_sources:
-            texts = [pl.Series(list(map(_label_text, values)), dtype=pl.String) for values in found]
-            return labels_of(self._label_sources, texts)
+        if field == "labels" and (self._id_parts or not self._has_own_labels):
+            found += [self._values(outermost[self._attributes[path[0]]], path[1:]) for path in self._id_parts]
+            names = list(map(".".join, [*self._paths["labels"], *self._id_parts]))
+            return labels_column(names, list(map(_label_texts, found)), len(self._id_parts))
         if not found or not size or (found[0][0] is None and found[0].count(None) == size):
             return pl.Series(dtype=pl.Int64 if is_count else pl.String).extend_constant(None, size)
         if is_count or (field == "timestamp" and set(map(type, found[0])) == {int}):
@@ -123,5 +125,7 @@ def _as_text(values: Sequence[Any]) -> pl.Series:
     return pl.Series(texts, dtype=pl.String)
 
 
-def _label_text(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()
+def _label_texts(values: Sequence[Any]) -> pl.Series:
+    if not set(map(type, values)) <= {str, NoneType}:
+        values = [each if each is None or type(each) is str else msgspec.json.encode(each).decode() for each in values]
+    return pl.Series(values, dtype=pl.String)

@@ -65,6 +65,13 @@ Row: Any = msgspec.defstruct(
     forbid_unknown_fields=True,
 )
 
+GroupRow: Any = msgspec.defstruct(
+    "GroupEstimate",
+    [("group", str), *((field.name, field.type) for field in msgspec.structs.fields(Row)[1:])],
+    namespace={"__doc__": "One group's bucket. For each group and bucket, the highest revision is the truth."},
+    forbid_unknown_fields=True,
+)
+
 
 class Rejection(msgspec.Struct, forbid_unknown_fields=True):
     """An event that could not be used. Topic, partition, offset and index identify it; it may be sent again."""
@@ -100,4 +107,10 @@ def place_text(topic: str, partition: int, offset: int, index: int | None, times
     return f"{topic}/{partition}/{offset}/{index}/{timestamp}"
 
 
-TOPICS = {"events": Event | list[Event], "estimates": Row, "alerts": IncidentReport, "rejected": Rejection}
+TOPICS = {
+    "events": Event | list[Event],
+    "estimates": Row,
+    "groups": GroupRow,
+    "alerts": IncidentReport,
+    "rejected": Rejection,
+}

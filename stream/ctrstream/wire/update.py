@@ -31,12 +31,12 @@ class Feed(NamedTuple):
 class Subject(NamedTuple):
     """What has at most one incident open."""
 
-    ad_id: str
+    series: str  # An ad's id, or among the groups a name.
     signal: SignalName
 
     @classmethod
     def of(cls, report: IncidentReport) -> "Subject":
-        return cls(report.ad_id, report.signal)
+        return cls(report.series, report.signal)
 
 
 class OpenIncident(NamedTuple):
@@ -58,7 +58,7 @@ class Update(Estimated):
 
     @cached_property
     def announcements(self) -> list[tuple[int, IncidentReport]]:
-        return [(ad, self.report(ad, each)) for ad, each in self.advance.announcements]
+        return [(ad, self.report(ad, each)) for ad, each in self.advance.announcements if self.is_told(ad, each)]
 
     @cached_property
     def open_incidents(self) -> dict[int, dict[Subject, OpenIncident | None]]:
@@ -66,7 +66,7 @@ class Update(Estimated):
         found = {ad: self.nothing_open(ad) for ad, _ in self.advance.announcements}
         for ad in self.states.extras.keys() & self.changed:
             for incident in self.states.extras[ad].incidents:
-                if incident.status == Status.OPEN:
+                if incident.status == Status.OPEN and self.is_told(ad, incident):
                     calendar, report = self.estimator.calendar_of(self.states, ad), self.report(ad, incident)
                     resumes = incident.bucket + 1 + int(self.states.windows["usual_pause"][ad])
                     until = int(calendar.start(self.estimator.interval, resumes).timestamp())

@@ -1,23 +1,34 @@
-"""What a worker does between batches. Each group of ads is looked after by the owner of one partition."""
+"""What a worker does between batches. Each Redis group is looked after by the owner of one partition."""
 
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from ctronline.surface import ALL
 from ctrstream.alerts.outbox import Outbox
 from ctrstream.brokers.base import Broker
 from ctrstream.brokers.topics import restore_outputs
+from ctrstream.grouping.keeper import GroupKeeper
 from ctrstream.settings import Settings
 from ctrstream.stores.claims import Claim
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
 from ctrstream.stores.layout import require_no_eviction
+from ctrstream.stores.progress import ReadingProgress
 from ctrstream.stores.roster import Roster
 from ctrstream.stores.view import RedisView
 from ctrstream.worker.metrics import Metrics
 from ctrstream.worker.sweeping import Sweeper
 
 _ROUND_SECONDS = 5.0
+
+
+class GroupKeeping(NamedTuple):
+    keeper: GroupKeeper
+    progress: ReadingProgress
+    outbox: Outbox
+    sweeper: Sweeper
 
 
 @dataclass
@@ -31,7 +42,9 @@ class Housekeeping:
     outbox: Outbox
     sweeper: Sweeper
     metrics: Metrics
+    groups: GroupKeeping
     _partitions: Sequence[int] = ()
+    _partition_count: int = 0
     _groups: list[int] = field(default_factory=list)
     _due: float = 0.0
 
@@ -42,7 +55,9 @@ class Housekeeping:
 
     def assign(self, partitions: Sequence[int], partition_count: int) -> None:
         self._groups = [group for group in range(self.keys.groups) if group % partition_count in partitions]
-        self._partitions, self._due = partitions, 0.0
+        self._partitions, self._partition_count, self._due = partitions, partition_count, 0.0
+        self.groups.keeper.forget()
+        self.groups.progress.forget()
         self.check_servers()
 
     def check_servers(self) -> None:
@@ -55,16 +70,28 @@ class Housekeeping:
         restore_outputs(self.broker, self.settings)
 
     def announce(self, groups: Sequence[int], partitions: Sequence[int], first: Callable[[], None]) -> None:
-        for status in self.outbox.send(groups, partitions, first):
+        self._count(self.outbox.send(groups, partitions, first))
+
+    def _count(self, statuses: list[str]) -> None:
+        for status in statuses:
             self.metrics.announcements.labels(status).inc()
 
     def do_if_due(self, caught_up: bool, before_announcing: Callable[[], None] | None) -> None:
         """While events are waiting, an ad's silence may be only ours. Announcing needs `before_announcing`."""
+        if self.is_leader and before_announcing:
+            self.groups.keeper.update(time.time(), self.groups.progress.read_until(self._partition_count))
+            self._count(self.groups.outbox.send([0], [0], before_announcing))
         if time.monotonic() < self._due:
             return
         self.check_servers()
         swept = self.sweeper.sweep(self._groups, min(self._partitions)) if caught_up and self._groups else 0
+        if caught_up and self.is_leader:
+            self.groups.sweeper.sweep([0], 0)
         if before_announcing:  # Also whatever a worker that died had left.
             self.announce(range(self.keys.groups), self._partitions, before_announcing)
-        self.metrics.record_fleet(RedisView(self.redis, self.keys) if self.is_leader else None, self.settings.watch_ads)
+        ads, groups = (
+            RedisView(self.redis, keys) if self.is_leader else None for keys in (self.keys, self.keys.for_groups)
+        )
+        self.metrics.record_fleet(ads, self.settings.watch_ads)
+        self.metrics.record_groups(groups, [ALL, *self.settings.watch_groups], self.groups.keeper.left_out)
         self._due = time.monotonic() + (0 if swept else min(_ROUND_SECONDS, self.sweeper.silence / 2))

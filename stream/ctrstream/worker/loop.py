@@ -110,6 +110,9 @@ class Worker:
         self.store.checkpoint(self._next_offsets)
         if self.store.in_step:
             self._commit()
+            self.housekeeping.groups.progress.record(
+                self._next_offsets, {p: place.end for p, place in progress.items()}
+            )
         lag = {partition: max(place.end - self._next_offsets[partition], 0) for partition, place in progress.items()}
         self.metrics.record_lag(lag)
         if len(lag) == len(self._next_offsets) and not any(lag.values()):
@@ -138,6 +141,8 @@ class Worker:
             if lost:
                 log.warning("Redis has lost writes. Reading their events again")
                 self.store.recall.read(self._read_all("alerts"))
+                if self.housekeeping.is_leader:
+                    self.housekeeping.groups.keeper.store.recall.read(self._read_all("alerts"))
             if unread := [p for p in partitions if self._next_offsets[p] < bounds[p].end]:
                 last = None if lost or any(NOWHERE in offsets[p] for p in unread) else _UNSAVED_REJECTIONS
                 self.source.earlier_rejections.add(self._read_all("rejected", last), self._next_offsets)

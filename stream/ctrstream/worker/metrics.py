@@ -59,6 +59,10 @@ class Metrics:
         self.ads = gauge("ads", "Ads in Redis.", "activity")
         self.open_incidents = gauge("open_incidents", "Incidents that are open.", "scope")
         self.watched = gauge("watched_ad", "The newest complete row of each ad on the watch list.", "ad_id", "field")
+        self.groups = gauge("groups", "Groups of ads, their open incidents, and those past max_groups.", "state")
+        self.watched_groups = gauge(
+            "watched_group", "The newest complete row of `all` and each watched group.", "group", "field"
+        )
         self.stages = Histogram(
             "ctronline_stage_seconds",
             "Time a batch spends in each stage.",
@@ -101,18 +105,21 @@ class Metrics:
 
     def record_fleet(self, view: RedisView | None, watched: Sequence[str]) -> None:
         """Only one worker has a view, so that sums over workers count nothing twice."""
-        census, rows = (view.census(), view.feed("row", watched)) if view else (None, [])
-        open_for = {report.ad_id for report in view.incidents_of(subjects_of(watched))} if view else set()
-        for gauge in (self.ads, self.open_incidents, self.watched):
-            gauge.clear()
-        if census:
+        self.ads.clear()
+        self.open_incidents.clear()
+        if census := view and view.census():
             self.ads.labels("active").set(census.active)
             self.ads.labels("silent").set(census.ads - census.active)
             self.open_incidents.labels("fleet").set(census.open_incidents)
-        for row in map(msgspec.json.decode, filter(None, rows)):
-            row["incident_open"] = row["ad_id"] in open_for
-            for name in _WATCHED_FIELDS:
-                self.watched.labels(row["ad_id"], name).set(row[name])
+        _record_watched(self.watched, view, watched)
+
+    def record_groups(self, view: RedisView | None, watched: Sequence[str], left_out: int) -> None:
+        self.groups.clear()
+        if census := view and view.census():
+            self.groups.labels("active").set(census.active)
+            self.groups.labels("open_incidents").set(census.open_incidents)
+            self.groups.labels("left_out").set(left_out)
+        _record_watched(self.watched_groups, view, watched)
 
     def record_lag(self, lag: Mapping[int, int]) -> None:
         self.lag.clear()  # Partitions that went to another worker must not linger.
@@ -138,3 +145,14 @@ class Metrics:
             kept = np.exp(-len(inside) / _BAND_MEMORY)
             self._judged, self._inside = kept * self._judged + len(inside), kept * self._inside + inside.sum()
             self.inside_band.set(self._inside / self._judged)
+
+
+def _record_watched(gauge: Gauge, view: RedisView | None, names: Sequence[str]) -> None:
+    rows = view.feed("row", names) if view else []
+    open_for = {report.series for report in view.incidents_of(subjects_of(names))} if view else set()
+    gauge.clear()
+    for name, text in zip(names, rows, strict=False):
+        if text:
+            row = msgspec.json.decode(text) | {"incident_open": name in open_for}
+            for field in _WATCHED_FIELDS:
+                gauge.labels(name, field).set(row[field])

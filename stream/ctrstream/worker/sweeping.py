@@ -54,7 +54,13 @@ class Sweeper:
                 return 1
         expiry = self._retention - now
         expired = self._scored(groups, expiry, "(0") if expiry < 0 else []
-        remove_ads(self._redis, self._keys, expired, keep_if=lambda score: not expiry <= score < 0)
+        remove_ads(
+            self._redis,
+            self._keys,
+            self._pipeline.estimator.codec,
+            expired,
+            keep_if=lambda score: not expiry <= score < 0,
+        )
         return len(silent) + len(expired)
 
     def _scored(self, groups: Sequence[int], low: float, high: float | str) -> list[str]:

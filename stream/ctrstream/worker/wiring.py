@@ -8,29 +8,36 @@ from typing import Any
 
 import msgspec
 
-from ctronline.surface import Heads, Want
+from ctronline.surface import Estimator, Heads, Want
 from ctrstream import brokers
 from ctrstream.alerts.outbox import Outbox
 from ctrstream.alerts.pager import Pager
 from ctrstream.brokers.fitted import FittedProducer
 from ctrstream.brokers.topics import output_topics, prepare_topics
 from ctrstream.factory import make_decoder, make_estimator, read_model_file
+from ctrstream.grouping.keeper import GroupKeeper
+from ctrstream.grouping.store import GroupStore
 from ctrstream.logs import log
-from ctrstream.pipeline import Pipeline, load_kernels
+from ctrstream.pipeline import Batch, Pipeline, load_kernels
 from ctrstream.settings import Settings
 from ctrstream.sinks.kafka import TopicSink
 from ctrstream.sources.kafka import TopicSource
 from ctrstream.stores.claims import Claim
+from ctrstream.stores.connection import Connection
+from ctrstream.stores.keys import Keys
 from ctrstream.stores.layout import Source, require_no_eviction
 from ctrstream.stores.opening import open_redis
 from ctrstream.stores.positioned import PositionedStore
 from ctrstream.stores.positions import require_topic_of_positions
+from ctrstream.stores.progress import ReadingProgress
+from ctrstream.stores.redis import RedisStore
 from ctrstream.stores.rights import require_redis_rights
 from ctrstream.stores.roster import Roster
+from ctrstream.stores.sums import RedisSums
 from ctrstream.stores.view import RedisView
 from ctrstream.wire import outlook
 from ctrstream.worker.health import Health, serve_health
-from ctrstream.worker.housekeeping import Housekeeping
+from ctrstream.worker.housekeeping import GroupKeeping, Housekeeping
 from ctrstream.worker.loop import Worker
 from ctrstream.worker.metrics import Metrics
 from ctrstream.worker.sweeping import Sweeper
@@ -43,7 +50,12 @@ def run_worker(settings: Settings, stop: threading.Event) -> None:
         worker = assemble_worker(settings, resources)
         housekeeping = worker.housekeeping
         if settings.alertmanager:
-            pager = Pager(settings, RedisView(housekeeping.redis, housekeeping.keys), worker.metrics.deliveries)
+            ads, groups = (
+                RedisView(housekeeping.redis, each) for each in (housekeeping.keys, housekeeping.keys.for_groups)
+            )
+            pager = Pager(
+                settings, ads, groups, lambda: housekeeping.groups.keeper.is_current, worker.metrics.deliveries
+            )
             threading.Thread(
                 target=pager.run, args=(stop, lambda: housekeeping.is_leader), name="pager", daemon=True
             ).start()
@@ -85,7 +97,16 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
     store = PositionedStore(redis, keys, estimator, Heads(estimator.engine, int(settings.heads_megabytes * 2**20)))
     sink, outbox = TopicSink(producer, settings), Outbox(redis, keys, producer, settings.topic("alerts"))
     housekeeping = Housekeeping(
-        settings, redis, keys, claim, roster, broker, outbox, Sweeper(settings, estimator, redis, keys, sink), metrics
+        settings,
+        redis,
+        keys,
+        claim,
+        roster,
+        broker,
+        outbox,
+        Sweeper(settings, estimator, redis, keys, sink),
+        metrics,
+        _group_keeping(settings, estimator.for_groups, redis, keys, producer),
     )
     source = TopicSource(
         resources.enter_context(closing(broker.consumer())), make_decoder(settings), settings, estimator
@@ -94,9 +115,26 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
     return Worker(broker, source, store, pipeline, housekeeping, metrics, health)
 
 
+def _group_keeping(
+    settings: Settings, estimator: Estimator, redis: Connection, keys: Keys, producer: FittedProducer
+) -> GroupKeeping:
+    sums, own, sink = RedisSums(redis, keys), keys.for_groups, TopicSink(producer, settings)
+    store = GroupStore(estimator, sums, RedisStore[Batch](redis, own, estimator.codec))
+    return GroupKeeping(
+        GroupKeeper(estimator, sums, store, sink, RedisView(redis, own).active_ids, settings.group_wait),
+        ReadingProgress(redis, keys),
+        Outbox(redis, own, producer, settings.topic("alerts")),
+        Sweeper(settings, estimator, redis, own, sink),
+    )
+
+
 def _shared_settings(settings: Settings, claim: Claim) -> dict[str, Any]:
     """Those in which workers must agree, or an ad's results would depend on which of them had it."""
-    names = {"group": settings.consumer_group, "output_topics": output_topics(settings)}
+    names = {
+        "group": settings.consumer_group,
+        "output_topics": output_topics(settings),
+        "group_by": list(settings.group_by),
+    }
     return (
         claim.layout.settings
         | settings.values_in("events")

@@ -73,7 +73,7 @@ def test_a_broken_tracker_is_one_alert_even_if_alertmanager_was_down(deploy, ale
     alertmanager.start()
     (alert,) = wait_for(lambda: firing(alertmanager), "the alert")
     assert alert["labels"]["alertname"] == "CtrFleetDrop"
-    assert "40 of 40" in alert["annotations"]["summary"]
+    assert "whole fleet's CTR is down 100%" in alert["annotations"]["summary"]
 
 
 @pytest.mark.parametrize("status", [301, 302, 303, 307, 308, 200])

@@ -46,7 +46,7 @@ def test_two_stores_that_outdate_each_others_heads_say_what_one_without_heads_do
         for ad_id in plain.ad_ids():
             assert RedisView(connection, keys).state(ad_id) == plain.state(ad_id)
     assert 0.1 < found / len(polled) < (0.9 if room > 24 else 0.35)
-    assert len(stores[0].heads) == min(room, 24)
+    assert len(stores[0].heads) == min(room, 25)  # One stands for events without an id.
 
 
 def test_raw_events_wait_for_each_other_and_a_whole_bucket_for_nothing(deploy, client):

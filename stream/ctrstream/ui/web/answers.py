@@ -7,7 +7,7 @@ from fastapi import Response
 from msgspec import Meta
 
 from ctronline.surface import Bucket, IncidentReport
-from ctrstream.wire.messages import Row
+from ctrstream.wire.messages import GroupRow, Row
 
 SCHEMA_REFERENCE = "#/components/schemas/{name}"
 
@@ -22,13 +22,30 @@ class Summary(msgspec.Struct):
     ads: int
     active: Annotated[int, Meta(description="Ads that are not silent.")]
     open_incidents: int
-    clicks_lost: Annotated[int, Meta(description="In the open drops.")]
+    clicks_lost: Annotated[int, Meta(description="In ads' open drops.")]
+    groups: Annotated[int, Meta(description="With `all`.")]
+    open_group_incidents: int
+    group_by: Annotated[list[str], Meta(description="The labels that have groups.")]
 
 
 class Ad(msgspec.Struct):
     ad_id: str
     row: Annotated[Row | None, Meta(description="The newest complete row. Null until there is one.")]
     incident: Annotated[IncidentReport | None, Meta(description="The open one, if any. A drop comes before a spike.")]
+    labels: dict[str, str]
+    silent: bool
+
+
+class Group(msgspec.Struct):
+    group: str
+    row: Annotated[GroupRow | None, Meta(description="The newest complete row. Null until there is one.")]
+    incident: Annotated[IncidentReport | None, Meta(description="The open one, if any: a drop, a spike, or volume.")]
+    silent: bool
+
+
+class GroupPage(msgspec.Struct):
+    total: Annotated[int, Meta(description="How many groups match.")]
+    groups: list[Group]
 
 
 class Ads(msgspec.Struct):
@@ -69,8 +86,20 @@ class Window(msgspec.Struct):
     ad_id: str
     rows: Annotated[list[Row], Meta(description="Oldest first, smoothed with the buckets there are.")]
     forecast: list[Forecast]
-    incidents: Annotated[list[IncidentReport], Meta(description="Those that are open, or ended within the window.")]
+    incidents: Annotated[list[IncidentReport], Meta(description="Those that are open, or ended lately.")]
     warning: Annotated[str | None, Meta(description="Set when these rows differ from the workers'.")]
+    labels: dict[str, str]
+    silent: bool
+
+
+GroupWindow: Any = msgspec.defstruct(
+    "GroupWindow",
+    [
+        ("group", str),
+        ("rows", list[GroupRow]),
+        *((each.name, each.type) for each in msgspec.structs.fields(Window)[2:]),
+    ],
+)
 
 
 class IncidentPage(msgspec.Struct):
@@ -82,7 +111,7 @@ class Problem(msgspec.Struct):
     detail: Annotated[str, Meta(description="What was wrong, and what to do.")]
 
 
-ANSWERS = (Summary, Ad, Ads, AdPage, Ctr, Ctrs, Window, IncidentPage, Problem)
+ANSWERS = (Summary, Ad, Ads, AdPage, Ctr, Ctrs, Group, GroupPage, GroupWindow, Window, IncidentPage, Problem)
 
 
 class Json(Response):

@@ -8,9 +8,22 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from ctronline.errors import InputError
-from ctronline.surface import MAX_ID_BYTES, TimeKind, parse_timestamp
-from ctrstream.ui.web.answers import Ad, AdPage, Ads, Ctr, Ctrs, IncidentPage, Json, Summary, Window, documented
-from ctrstream.ui.web.fleet import FleetReader
+from ctronline.surface import MAX_ID_BYTES, MAX_LABELS, TimeKind, parse_timestamp
+from ctrstream.ui.web.answers import (
+    Ad,
+    AdPage,
+    Ads,
+    Ctr,
+    Ctrs,
+    GroupPage,
+    GroupWindow,
+    IncidentPage,
+    Json,
+    Summary,
+    Window,
+    documented,
+)
+from ctrstream.ui.web.fleet import FleetReader, Scope
 
 MAX_BATCH = 1000
 MAX_HORIZON = 400
@@ -26,6 +39,8 @@ def _current_fleet(request: Request) -> FleetReader:
 
 Fleet = Annotated[FleetReader, Depends(_current_fleet)]
 AdId = Annotated[str, Field(min_length=1, max_length=MAX_ID_BYTES, coerce_numbers_to_str=True)]
+Text = Annotated[str, Field(max_length=MAX_ID_BYTES)]
+Horizon = Annotated[int | None, Query(ge=1, le=MAX_HORIZON, description="Default: 14 days, or 24 hours.")]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=MAX_BATCH)]
 
@@ -50,10 +65,31 @@ def fleet_summary(fleet: Fleet) -> Json:
 
 @router.get("/ads", responses=documented(AdPage))
 def search_ads(
-    fleet: Fleet, search: Annotated[str, Query(max_length=MAX_ID_BYTES)] = "", offset: Offset = 0, limit: Limit = 50
+    fleet: Fleet,
+    search: Text = "",
+    label: Annotated[
+        list[Text], Query(max_length=MAX_LABELS, description="Such as campaign=spring. May be repeated.")
+    ] = [],
+    silent: bool | None = None,
+    offset: Offset = 0,
+    limit: Limit = 50,
 ) -> Json:
-    """Ads whose id contains `search`, in any case. They are ordered by id, with an exact match first."""
-    return Json(fleet.search(search, offset, limit))
+    """Ads whose id contains `search`, in any case, and that have each `label`. By id, with an exact match first."""
+    return Json(fleet.search(search, offset, limit, label, silent))
+
+
+@router.get("/groups", responses=documented(GroupPage))
+def search_groups(fleet: Fleet, search: Text = "", by: Text = "", offset: Offset = 0, limit: Limit = 50) -> Json:
+    """Groups of the label `by` whose name contains `search`: `all`, those with an incident, and then by name."""
+    return Json(fleet.groups(search, by, offset, limit))
+
+
+@router.get("/group-window", responses=documented(GroupWindow))
+def group_window(fleet: Fleet, group: Text, horizon: Horizon = None) -> Json:
+    """As /api/window, for a group such as `all` or `campaign=spring`."""
+    if (found := fleet.group_window(group, horizon)) is None:
+        raise HTTPException(404, f"There is no group {group!r}.")
+    return Json(found)
 
 
 @router.post("/ads", responses=documented(Ads))
@@ -83,19 +119,17 @@ def many_ctrs(fleet: Fleet, asked: CtrsRequest) -> Json:
 
 
 @router.get("/window", responses=documented(Window))
-def window_and_forecast(
-    fleet: Fleet,
-    ad_id: AdId,
-    horizon: Annotated[int | None, Query(ge=1, le=MAX_HORIZON, description="Default: 14 days, or 24 hours.")] = None,
-) -> Json:
+def window_and_forecast(fleet: Fleet, ad_id: AdId, horizon: Horizon = None) -> Json:
     """An ad's unsettled rows, the buckets after them, and its incidents."""
     return Json(_require(fleet.window(ad_id, horizon), ad_id))
 
 
 @router.get("/incidents", responses=documented(IncidentPage))
-def incidents(fleet: Fleet, status: Literal["open", "ended"] = "open", offset: Offset = 0, limit: Limit = 50) -> Json:
+def incidents(
+    fleet: Fleet, status: Literal["open", "ended"] = "open", scope: Scope = "ads", offset: Offset = 0, limit: Limit = 50
+) -> Json:
     """Open incidents by clicks lost, or recently ended ones, newest first."""
-    return Json(fleet.incidents(status, offset, limit))
+    return Json(fleet.incidents(status, offset, limit, scope))
 
 
 def _require(found: _Found | None, ad_id: str, condition: str = "") -> _Found:

@@ -1,38 +1,35 @@
-"""Questions about a fleet. What grows with its size is cached; rows are read only for the ads asked about."""
+"""Questions about a fleet."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
-import msgspec
-import polars as pl
-
-from ctronline.surface import Estimator, IncidentReport
+from ctronline.surface import ALL, WATCHED, Estimator, labels_in
 from ctrstream.stores.fleet_view import FleetView
-from ctrstream.ui.web.answers import Ad, AdPage, Ctr, IncidentPage, Summary, Window
-from ctrstream.ui.web.caching import Cached
-from ctrstream.ui.web.window import read_window
-from ctrstream.wire.messages import Row
+from ctrstream.ui.web.answers import Ad, AdPage, Ctr, Group, GroupPage, IncidentPage, Summary
+from ctrstream.ui.web.catalogue import Catalogue, worst_first
 from ctrstream.wire.outlook import look_up
-from ctrstream.wire.update import Subject, subjects_of
 
-_decode_row = msgspec.json.Decoder(Row).decode
+Scope = Literal["ads", "groups", "all"]
 
 
 class FleetReader:
     def __init__(
         self,
-        view: FleetView,
+        ads: FleetView,
+        groups: FleetView,
         estimator: Estimator,
         source: Literal["workers", "demo", "nothing"] = "workers",
         cache_seconds: float = 2.0,
     ) -> None:
-        self._view, self._estimator, self._source = view, estimator, source
-        self._ids = Cached(self._read_ids, cache_seconds, longest=15 * cache_seconds)
-        self._open = Cached(self._read_open, cache_seconds, longest=5 * cache_seconds)
-        self._ended = Cached(self._read_ended, cache_seconds)
+        self._ads, self._groups = (
+            Catalogue(ads, estimator, cache_seconds),
+            Catalogue(groups, estimator.for_groups, cache_seconds),
+        )
+        self._source = source
 
     def summary(self) -> Summary:
-        census, incidents, estimator = self._view.census(), self._open(), self._estimator
+        census, incidents, estimator = self._ads.view.census(), self._ads.open(), self._ads.estimator
+        groups = self._groups.names()["name"]
         return Summary(
             source=self._source,
             interval=str(estimator.interval),
@@ -42,61 +39,62 @@ class FleetReader:
             active=census.active,
             open_incidents=len(incidents),
             clicks_lost=sum(max(each.clicks_lost, 0) for each in incidents.values()),
+            groups=len(groups),
+            open_group_incidents=len(self._groups.open()),
+            group_by=groups.str.extract("^([^=]+)=").drop_nulls().unique().sort().to_list(),
         )
 
-    def search(self, text: str, offset: int, limit: int) -> AdPage:
-        """Ads whose id contains `text` in any case, by id, after any whose id is just that."""
-        found = self._ids()
-        if text:
-            wanted, lowered = pl.lit(text).str.to_lowercase(), pl.col("lowered")
-            found = found.filter(lowered.str.contains(wanted, literal=True))
-            found = found.sort(lowered != wanted, maintain_order=True)
-        return AdPage(found.height, self._describe(found["ad_id"].slice(offset, limit).to_list()))
+    def search(
+        self, text: str, offset: int, limit: int, labels: Sequence[str] = (), silent: bool | None = None
+    ) -> AdPage:
+        found = self._ads.search(text, labels, silent)
+        return AdPage(len(found), list(filter(None, self.ads(found.slice(offset, limit).to_list()))))
 
     def ads(self, ad_ids: Sequence[str]) -> list[Ad | None]:
-        """None for an unknown ad. One without a complete bucket has no row, and is known only by its id."""
-        ads = self._describe(ad_ids)
-        known = set[str]()
-        if rowless := [ad.ad_id for ad in ads if ad.row is None]:
-            known.update(self._ids().filter(pl.col("ad_id").is_in(rowless))["ad_id"])
-        return [ad if ad.row or ad.ad_id in known else None for ad in ads]
+        """None for an unknown ad."""
+        ads, windows = self._ads, self._ads.view.windows(ad_ids)
+        found = zip(ad_ids, ads.rows(ad_ids), ads.first_incidents(ad_ids), labels_in(windows), strict=True)
+        return [
+            Ad(*each, each[0] in ads.silent()) if window else None for each, window in zip(found, windows, strict=True)
+        ]
+
+    def groups(self, text: str, label: str, offset: int, limit: int) -> GroupPage:
+        """`all` first, then those with an incident, and then by name."""
+        groups, found = self._groups, self._groups.search(text)
+        found = found.filter(found.str.starts_with(f"{label}=")) if label else found
+        troubled = [subject.series for subject in groups.open()]
+        names = found.gather(
+            (2 * (found != ALL).cast(int) - found.is_in(troubled).cast(int)).rank("ordinal").arg_sort()
+        )
+        page = names.slice(offset, limit).to_list()
+        described = zip(page, groups.rows(page), groups.first_incidents(page), strict=True)
+        return GroupPage(len(names), [Group(*each, each[0] in groups.silent()) for each in described])
 
     def ctrs(self, ad_ids: Sequence[str], at: int) -> list[Ctr | None]:
         """`at` is in epoch seconds."""
         return [
             Ctr(ad_id, *look_up(outlook, at)) if outlook else None
-            for ad_id, outlook in zip(ad_ids, self._view.feed("outlook", ad_ids), strict=True)
+            for ad_id, outlook in zip(ad_ids, self._ads.view.feed("outlook", ad_ids), strict=True)
         ]
 
-    def window(self, ad_id: str, horizon: int | None) -> Window | None:
-        stored = self._view.state(ad_id)
-        return stored and read_window(self._estimator, ad_id, stored, horizon, self._rows([ad_id])[0])
+    def window(self, ad_id: str, horizon: int | None) -> Any:
+        return self._ads.window(ad_id, horizon, self._groups.incidents_of(WATCHED + ad_id))
 
-    def incidents(self, status: Literal["open", "ended"], offset: int, limit: int) -> IncidentPage:
-        """Open drops by clicks lost, then spikes by clicks gained; ended ones newest first."""
-        incidents = list(self._open().values()) if status == "open" else self._ended()
+    def group_window(self, name: str, horizon: int | None) -> Any:
+        return None if name.startswith(WATCHED) else self._groups.window(name, horizon)
+
+    def incidents(
+        self, status: Literal["open", "ended"], offset: int, limit: int, scope: Scope = "ads"
+    ) -> IncidentPage:
+        """Open ones by clicks lost, with groups first and spikes last. Ended ones newest first."""
+        everyone = [
+            each
+            for kind in (self._groups, self._ads)
+            for each in (kind.open().values() if status == "open" else kind.ended())
+        ]
+        incidents = [each for each in everyone if scope == "all" or (each.group is None) == (scope == "ads")]
+        if status == "open":
+            incidents.sort(key=worst_first)
+        else:
+            incidents.sort(key=lambda each: (each.bucket, each.clicks_lost, each.series), reverse=True)
         return IncidentPage(len(incidents), incidents[offset : offset + limit])
-
-    def _rows(self, ad_ids: Sequence[str]) -> list[Row | None]:
-        return [_decode_row(row) if row else None for row in self._view.feed("row", ad_ids)]
-
-    def _describe(self, ad_ids: Sequence[str]) -> list[Ad]:
-        incidents = self._open()
-        firsts = (next(filter(None, map(incidents.get, subjects_of([ad_id]))), None) for ad_id in ad_ids)
-        return list(map(Ad, ad_ids, self._rows(ad_ids), firsts))
-
-    def _read_ids(self) -> pl.DataFrame:
-        ids = pl.Series(self._view.ad_ids(), dtype=pl.String).sort()
-        return pl.DataFrame({"ad_id": ids, "lowered": ids.str.to_lowercase()})
-
-    def _read_open(self) -> dict[Subject, IncidentReport]:
-        worst_first = sorted(
-            self._view.open_incidents(), key=lambda each: (each.signal, -abs(each.clicks_lost), each.ad_id)
-        )
-        return {Subject.of(each): each for each in worst_first}
-
-    def _read_ended(self) -> list[IncidentReport]:
-        """Late data can end an incident twice, or open it again. Its highest revision counts."""
-        reports = sorted([*self._view.ended_incidents(), *self._open().values()], key=lambda each: each.revision)
-        ended = (each for each in {each.incident_id: each for each in reports}.values() if each.status != "open")
-        return sorted(ended, key=lambda each: (each.bucket, each.clicks_lost, each.ad_id), reverse=True)

@@ -58,7 +58,13 @@ class RedisFleet:
             self._require_stated(layout)
             keys = layout.keys(redis, self._prefix)
             estimator = recorded_estimator(redis, keys, layout, self._settings)
-        return FleetReader(RedisView(redis, keys), estimator, "workers" if layout else "nothing", self._cache_seconds)
+        return FleetReader(
+            RedisView(redis, keys),
+            RedisView(redis, keys.for_groups),
+            estimator,
+            "workers" if layout else "nothing",
+            self._cache_seconds,
+        )
 
     def _require_stated(self, layout: Layout) -> None:
         """A stated interval, engine or zone that is not the workers' suggests that this is the wrong fleet."""

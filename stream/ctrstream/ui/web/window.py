@@ -1,6 +1,7 @@
 """An ad's window and forecast, worked out from its stored state."""
 
 import math
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -14,12 +15,14 @@ from ctronline.surface import (
     Want,
     blank_events,
     events_of,
+    is_told,
+    labels_of_group,
     report,
     stage_of,
 )
-from ctrstream.ui.web.answers import Forecast, Window
+from ctrstream.ui.web.answers import Forecast, GroupWindow, Window
 from ctrstream.wire.encoding import json_lines
-from ctrstream.wire.messages import Row
+from ctrstream.wire.messages import GroupRow, Row
 
 _DEFAULT_HORIZON = {"day": 14, "hour": 24}
 _SAME_WITHIN = 1e-3  # Another CPU may round differently.
@@ -28,23 +31,25 @@ _OTHER_SETTINGS = (
     "changed since. They will agree after its next event."
 )
 
-_decode_rows = msgspec.json.Decoder(Row).decode_lines
+ROW_DECODERS = {False: msgspec.json.Decoder(Row), True: msgspec.json.Decoder(GroupRow)}  # By whether of groups.
 _decode_forecast = msgspec.json.Decoder(Forecast).decode_lines
 
 
-def read_window(
-    estimator: Estimator, ad_id: str, stored: StoredState, horizon: int | None, published: Row | None
-) -> Window:
-    """`published` is the ad's row in the feed."""
-    ad_ids, states = pl.Series([ad_id]), estimator.codec.decode([ad_id], [stored])
+def read_window(estimator: Estimator, name: str, stored: StoredState, horizon: int | None, published: Any) -> Any:
+    """A `Window` or a `GroupWindow`. `published` is its row in the feed."""
+    names, states = pl.Series([name]), estimator.codec.decode([name], [stored])
     estimator = _with_stored_lag(estimator, states)
     # Before advancing, which would judge them again by our rules instead of the workers'.
-    incidents = [report(estimator, ad_id, states, 0, each) for each in states.extras[0].incidents]
-    estimated = Estimated(estimator, ad_ids, states, estimator.advance(states, blank_events(0), Want(finish=True)))
-    rows = _decode_rows(json_lines(estimated.rows.filter(stage_of(pl.col("revision")) != SETTLED)))
-    forecast = estimated.forecast(horizon or _DEFAULT_HORIZON[estimator.interval])
+    incidents = [
+        report(estimator, states, 0, each) for each in states.extras[0].incidents if is_told(estimator, states, 0, each)
+    ]
+    estimated = Estimated(estimator, names, states, estimator.advance(states, blank_events(0), Want(finish=True)))
+    unsettled = json_lines(estimated.rows.filter(stage_of(pl.col("revision")) != SETTLED))
+    rows = ROW_DECODERS[estimator.of_groups].decode_lines(unsettled)
+    forecast = _decode_forecast(json_lines(estimated.forecast(horizon or _DEFAULT_HORIZON[estimator.interval])))
     differs = published is not None and any(_contradicts(row, published) for row in rows)
-    return Window(ad_id, rows, _decode_forecast(json_lines(forecast)), incidents, _OTHER_SETTINGS if differs else None)
+    kind, labels = (GroupWindow, labels_of_group(name)) if estimator.of_groups else (Window, states.extras[0].labels)
+    return kind(name, rows, forecast, incidents, _OTHER_SETTINGS if differs else None, labels, False)
 
 
 def _with_stored_lag(estimator: Estimator, states: States) -> Estimator:

@@ -63,7 +63,7 @@ def site_of(fleet, routers=(), **settings):
 def memory_site(events=EVENTS, routers=(), **settings):
     estimator = make_estimator(Settings(**settings))
     feed(estimator, store := MemoryStore(estimator.codec), events)
-    reader = FleetReader(store, estimator)
+    reader = FleetReader(store, MemoryStore(estimator.codec), estimator)
     return site_of(lambda: reader, routers, **settings)
 
 

@@ -19,7 +19,7 @@ def parts():
     estimator = make_estimator(Settings())
     feed(estimator, store := MemoryStore(estimator.codec))
     view = Mock(wraps=store)
-    return view, FleetReader(view, estimator, cache_seconds=3600)
+    return view, FleetReader(view, MemoryStore(estimator.codec), estimator, cache_seconds=3600)
 
 
 def test_a_large_fleet_is_listed_once_and_rows_are_read_by_the_page(parts):

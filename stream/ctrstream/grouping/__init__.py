@@ -1,0 +1,1 @@
+"""Groups of ads in the live service."""

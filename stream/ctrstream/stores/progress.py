@@ -1,0 +1,32 @@
+"""How far the workers have read, by the clock. Groups wait for the slowest partition."""
+
+import math
+import time
+from collections.abc import Mapping
+
+from ctrstream.stores.connection import Connection
+from ctrstream.stores.keys import Keys
+
+
+class ReadingProgress:
+    def __init__(self, redis: Connection, keys: Keys) -> None:
+        self._redis, self._key = redis, keys.for_groups.of_group(0, "progress")
+        self._goals: dict[int, tuple[float, int]] = {}  # For each partition, where it ended at some time.
+
+    def record(self, saved: Mapping[int, int], ends: Mapping[int, int]) -> None:
+        """By partition: the offsets up to which events are saved, and those at which it ends now."""
+        now, reached = time.time(), dict[int, float]()
+        for partition, end in ends.items():
+            then, goal = self._goals.setdefault(partition, (now, end))
+            if saved[partition] >= min(goal, end):
+                reached[partition], self._goals[partition] = now if saved[partition] >= end else then, (now, end)
+        if reached:
+            self._redis.send([("HSET", self._key, *(each for pair in reached.items() for each in pair))])
+
+    def forget(self) -> None:
+        self._goals = {}
+
+    def read_until(self, partitions: int) -> float:
+        """Every event that had been sent by this time is saved."""
+        (times,) = self._redis.send([("HMGET", self._key, *range(partitions))])
+        return min(float(each or -math.inf) for each in times)
