@@ -6,16 +6,24 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, commands, groups, intent, kernels, reading, service, serving
+from benchmarks import accuracy, bandits, commands, groups, intent, kernels, late_clicks, reading, service, serving
 from benchmarks.harness import Run
 
 _USUAL = (
     *(kernels.against_pybats, kernels.against_particles, kernels.on_other_cpus),
     *(commands.start_up, commands.file_to_file, commands.other_commands, commands.python_api, reading.platform_files),
     *(service.one_event_a_bucket, service.harder_fleets, service.raw_events, service.resent_hour),
-    *(service.latency, service.two_workers),
+    *(service.latency, service.two_workers, service.with_groups),
     *(serving.feature_client, serving.publishing, serving.http_api, intent.query_intent),
-    *(accuracy.grid_recovery, accuracy.fast_trends, accuracy.fleet_fit, accuracy.alerts, groups.group_incidents),
+    *(
+        accuracy.grid_recovery,
+        accuracy.fast_trends,
+        accuracy.fleet_fit,
+        accuracy.alerts,
+        groups.group_incidents,
+        late_clicks.late_clicks,
+        bandits.bandits,
+    ),
 )
 _LARGE = (commands.file_scale, service.worker_scale)  # These need 12 GB of memory and 10 GB of disk.
 

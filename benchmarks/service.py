@@ -4,7 +4,7 @@ import json
 import threading
 import time
 from collections.abc import Iterator
-from itertools import chain, count, islice
+from itertools import chain, count, islice, starmap
 from operator import itemgetter
 from typing import Any
 
@@ -71,6 +71,27 @@ def harder_fleets(run: Run) -> Iterator[Figure]:
                         f"Worker, {interval}s, {name}", bench.cost(deployment, workers, *backlogs[1:])
                     )
                     worker.stop()
+
+
+def with_groups(run: Run) -> Iterator[Figure]:
+    """Both fleets' events have the labels, of 200 campaigns and 20 placements."""
+
+    def labelled(key: bytes, event: bytes) -> tuple[bytes, bytes]:
+        number = int(key[3:])
+        return key, event[:-1] + b',"labels":{"campaign":"c%d","placement":"p%d"}}' % (number % 200, number // 200 % 20)
+
+    with servers(run) as bench:
+        costs = []
+        for group_by in ("", "campaign,placement"):
+            with bench.deploy(kafka_client="confluent", group_by=group_by) as deployment:
+                rounds = [list(starmap(labelled, each)) for each in bench.fill(deployment, 30_000, rounds=10)]
+                workers = bench.start(deployment)
+                bench.cost(deployment, workers, *rounds[:2])
+                costs.append(bench.cost(deployment, workers, *rounds[2:]))
+        yield _described(
+            Figure("Worker with two labels' groups, against none", costs[1].cpu / costs[0].cpu, "x CPU", at_most=1.3),
+            costs[1],
+        )
 
 
 def _with_late_events(rounds: list[Messages], random: np.random.Generator) -> list[Messages]:

@@ -26,19 +26,23 @@ def feature_client(run: Run) -> Iterator[Figure]:
                 bench.deploy(interval=interval) as deployment,
                 FeatureClient(bench.redis.url, deployment.settings.prefix) as client,
             ):
-                ad_ids = [key.decode() for key, _ in bench.fill(deployment, 1000, rounds=1)[0][:100]]
-                keys = [f"{deployment.settings.prefix}:outlook:{ad_id}" for ad_id in ad_ids]
-                bare, ours = (
-                    quickest(call, 2000) for call in (partial(bench.raw.mget, keys), partial(client.get_many, ad_ids))
-                )
-                detail = f"{ours * 1e6:.0f} us against {bare * 1e6:.0f} us"
-                yield Figure(
-                    f"Reading 100 ads' {interval}s, against a bare MGET",
-                    ours / bare,
-                    "x time",
-                    at_most=2,
-                    detail=detail,
-                )
+                everyone = [key.decode() for key, _ in bench.fill(deployment, 1000, rounds=1)[0]]
+                for name, kind, read, ads in (
+                    ("CTRs", "outlook", client.get_many, 100),
+                    ("Betas", "beta", client.betas, 500),
+                ):
+                    keys = [f"{deployment.settings.prefix}:{kind}:{ad_id}" for ad_id in everyone[:ads]]
+                    bare, ours = (
+                        quickest(call, 1000) for call in (partial(bench.raw.mget, keys), partial(read, everyone[:ads]))
+                    )
+                    detail = f"{ours * 1e6:.0f} us against {bare * 1e6:.0f} us"
+                    yield Figure(
+                        f"{ads} {name}, {interval}s, against a bare MGET",
+                        ours / bare,
+                        "x time",
+                        at_most=2,
+                        detail=detail,
+                    )
 
 
 def publishing(run: Run) -> Iterator[Figure]:

@@ -25,6 +25,7 @@ from ctronline.groups.naming import Grouping
 from ctronline.numerics.lanes import Floats
 from ctronline.state.codec import StateCodec
 from ctronline.state.states import States
+from ctronline.window.arrival import AT_ONCE, Arrival
 from ctronline.window.counting import planner
 from ctronline.window.counts import CHANGE, MAX_LAG, MAX_SETTLE_EVERY, NEVER, NO_BUCKET, Pace
 from ctronline.window.deduplication import DEFAULT_REMEMBERED, make_memory
@@ -52,7 +53,7 @@ class Advance:
     rates: Floats  # (rows, RATES)
     calendars: Indices  # (rows,)
     states: Floats  # (rows, engine.state_size), if wanted.
-    outlooks: Floats  # (ads, buckets), if wanted, for ads that have a row marked `latest`.
+    outlooks: Floats  # (ads, buckets), if wanted, for ads that have a row marked `feeds`.
     collapsed: int  # Rows whose limits cannot be trusted.
     changed_from: Records = field(default_factory=lambda: np.empty(0))  # For groups: each one's first changed bucket.
     regrouped: Regrouped | None = None
@@ -95,10 +96,18 @@ class Estimator:
         self.ads_at_once: Final = max(1, min(4096, _BYTES_AT_ONCE // bytes_an_ad))  # For callers to batch by.
 
     def advance(
-        self, states: States, events: Records, want: Want = Want(), labels: Sequence[dict[str, str]] = ()
+        self,
+        states: States,
+        events: Records,
+        want: Want = Want(),
+        labels: Sequence[dict[str, str]] = (),
+        arrival: Arrival = AT_ONCE,
     ) -> Advance:
-        """Apply `events` (EVENT) to `states` in place, and write each one's outcome. Their `labels` index `labels`."""
-        plan, changes = self.plan(states, events, finish=want.finish or want.silent)
+        """Apply `events` (EVENT) to `states` in place, and write each one's outcome. Their `labels` index `labels`.
+
+        Each window's `standing` must be the first of `arrival` for its partition, which has one for each calendar.
+        """
+        plan, changes = self.plan(states, events, finish=want.finish or want.silent, arrival=arrival)
         steps = plan.steps.compress(plan.steps["report"])
         slots, outlooks = self._outlook_room(states, steps, want.outlook)
         walk = partial(self._walk, states, want.states, slots, outlooks)
@@ -110,7 +119,8 @@ class Estimator:
         else:
             rates, means, findings, collapsed = walk(plan)
         if want.outlook:
-            outlooks[steps["ad"][steps["latest"]], 0] = rates[steps["latest"], CTR]
+            outlooks[steps["ad"][steps["feeds"]], 0] = rates[steps["feeds"], CTR]
+        _restore_counts(states, steps)
         result = Advance(steps, rates, states.windows["calendar"][steps["ad"]], means, outlooks, int(collapsed.sum()))
         if self.of_groups:
             findings = np.concatenate([findings, self._watch_volume(states, plan)])
@@ -142,14 +152,18 @@ class Estimator:
     def calendar_of(self, states: States, ad: int) -> Calendar:
         return self.calendars.all[states.windows["calendar"][ad]]
 
-    def plan(self, states: States, events: Records, *, finish: bool = False) -> tuple[Plan, Records]:
+    def plan(
+        self, states: States, events: Records, *, finish: bool = False, arrival: Arrival = AT_ONCE
+    ) -> tuple[Plan, Records]:
         """The first half of `advance`: update the counts. Returns what the engine must walk, and CHANGE records."""
         self.calendars.place(states.windows, events)
         if states.id_pages:
             states.seen = states.id_pages.load(states.windows, states.counts, states.seen, events)
         memory = make_memory(states.seen, events, self.remembered_ids)
+        if len(arrival.standings) > 1:
+            states.windows["standing"] += states.windows["calendar"]
         changes = np.empty(len(events), CHANGE)
-        plan = planner(states.windows, states.counts, events, memory, self.pace, finish, changes)()
+        plan = planner(states.windows, states.counts, events, memory, self.pace, finish, changes, arrival)()
         states.seen = memory.after
         if states.id_pages:
             states.id_pages.spread(states.windows)
@@ -175,6 +189,7 @@ class Estimator:
 
     def _watch_volume(self, states: States, plan: Plan) -> Records:
         everyone = [states.extras[group] for group in range(len(states))]
+        _restore_counts(states, plan.steps)
         stored, findings = watch_volume((each.volume for each in everyone), plan, self.interval.per_day)
         for extras, state in zip(everyone, stored, strict=True):
             extras.volume = state.rstrip(b"\0")
@@ -183,12 +198,20 @@ class Estimator:
     def _outlook_room(self, states: States, steps: Records, horizon: int) -> tuple[Indices, Floats]:
         slots = np.zeros((len(states) if horizon else 0, horizon), np.int16)
         if horizon:
-            ads = steps["ad"][steps["latest"]]
-            calendars, buckets, places = runs(
-                states.windows["calendar"][ads], steps["bucket"][steps["latest"]], horizon
-            )
+            ads = steps["ad"][steps["feeds"]]
+            calendars, buckets, places = runs(states.windows["calendar"][ads], steps["bucket"][steps["feeds"]], horizon)
             slots[ads] = self.calendars.slots(calendars, buckets).astype(np.int16)[places]
         return slots, np.empty(slots.shape, np.float32)
+
+
+def _restore_counts(states: States, steps: Records) -> None:
+    """Rows show what has been counted, and not the share of it that was evidence."""
+    places = np.flatnonzero(~steps["complete"])
+    ads = steps["ad"][places]
+    for name in ("impressions", "clicks"):
+        steps[name][places] = np.maximum(
+            states.counts[name][ads, states.windows["size"][ads] - 1 - steps["back"][places]], 0
+        )
 
 
 def _announce(states: States, plan: Plan, findings: Records, result: Advance) -> None:

@@ -15,10 +15,12 @@ from ctronline.api.incident_reports import (
     is_told,
     report,
 )
+from ctronline.api.serving import YOUNG_CLICKS, Priors, beta_parameters, serve
+from ctronline.delay.fleet import DelayStatus, FleetDelay
 from ctronline.detection.findings import Status
 from ctronline.detection.silence import silence_after
 from ctronline.engines.mixture.model import default_model
-from ctronline.estimator import Estimator, Want
+from ctronline.estimator import Advance, Estimator, Want
 from ctronline.events.bucketing import DEFAULT_CALENDAR, runs
 from ctronline.events.labels import MAX_LABELS, label_name, labels_column
 from ctronline.events.records import (
@@ -45,17 +47,21 @@ from ctronline.groups.naming import ALL, WATCHED, Grouping, labels_of_group
 from ctronline.groups.series import as_events
 from ctronline.groups.sums import SUM, added_up, total_of
 from ctronline.models import Model, make_engine
+from ctronline.simulation.arrivals import Delivery, as_stream
 from ctronline.state.checks import TOO_NEW
 from ctronline.state.codec import StateCodec, labels_in
 from ctronline.state.heads import Heads
 from ctronline.state.id_pages import IdPages
 from ctronline.state.states import States
 from ctronline.state.stored import StoredState
-from ctronline.window.counts import NO_BUCKET, seeds_of
+from ctronline.window.arrival import AS_STORED, AT_ONCE, Arrival
+from ctronline.window.counts import NEVER, NO_BUCKET, seeds_of
 from ctronline.window.revisions import SETTLED, events_of, stage_of
 
 __all__ = [
     "ALL",
+    "AS_STORED",
+    "AT_ONCE",
     "DEFAULT_CALENDAR",
     "EVENT",
     "FIELDS",
@@ -63,6 +69,7 @@ __all__ = [
     "MAX_COUNT",
     "MAX_ID_BYTES",
     "MAX_LABELS",
+    "NEVER",
     "NO_BUCKET",
     "NO_CALENDAR",
     "NO_LABELS",
@@ -70,10 +77,16 @@ __all__ = [
     "SUM",
     "TOO_NEW",
     "WATCHED",
+    "YOUNG_CLICKS",
+    "Advance",
+    "Arrival",
     "Bucket",
+    "DelayStatus",
+    "Delivery",
     "Estimated",
     "Estimator",
     "EventTable",
+    "FleetDelay",
     "GroupHistories",
     "Grouping",
     "Heads",
@@ -83,6 +96,7 @@ __all__ = [
     "Members",
     "Model",
     "Outcome",
+    "Priors",
     "Reading",
     "Records",
     "Regrouped",
@@ -95,6 +109,8 @@ __all__ = [
     "Want",
     "added_up",
     "as_events",
+    "as_stream",
+    "beta_parameters",
     "blank_events",
     "bucket_text",
     "check_values",
@@ -127,6 +143,7 @@ __all__ = [
     "restatements",
     "runs",
     "seeds_of",
+    "serve",
     "shown",
     "silence_after",
     "stage_of",

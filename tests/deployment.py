@@ -35,7 +35,7 @@ QUICK = {
     "metrics_port": 0,
     "gather_seconds": 0.3,
     "group_wait": 0.3,
-    "group_by": "campaign",
+    "click_delay": "none",  # Which buckets are complete would depend on the batches.
 }
 
 
@@ -109,7 +109,7 @@ class WorkerProcess:
 class Deployment:
     def __init__(self, folder, **settings):
         self.folder, self.workers = folder, []
-        self.given = {"prefix": f"t{uuid.uuid4().hex[:10]}", **QUICK, **settings}
+        self.given = {"prefix": f"t{uuid.uuid4().hex[:10]}", "group_by": "campaign", **QUICK, **settings}
         self.settings = load_settings(self.given)
         self.estimator = make_estimator(self.settings)
         load_kernels(self.estimator)  # Once, not in every worker at the same time.
@@ -128,6 +128,7 @@ class Deployment:
 
     def command(self, *arguments, status=0, **changes):
         call = [sys.executable, "-m", "ctrstream", *map(str, arguments)]
+        changes = {"group_by": ""} | changes if arguments[0] == "run" else changes  # Most files have no labels.
         done = subprocess.run(call, env=self.environment(**changes), capture_output=True, text=True, timeout=1200)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr

@@ -8,7 +8,7 @@ from ctronline.detection.findings import Signal, Status
 from ctronline.detection.ledger import Incident
 from ctronline.groups.causes import find_cause, severe_fall
 from ctronline.groups.membership import Members
-from ctronline.groups.naming import WATCHED
+from ctronline.groups.naming import ALL, WATCHED
 from ctronline.state.states import Cause
 
 _LEAST_REACH = 8  # Buckets, which matters only for whole histories under a very short lag.
@@ -45,6 +45,9 @@ def _cause(
         found = find_cause(members(), name, incident, *rest)
         if known is None or ((found.kind or found.contributors) and (known.is_one_ads or not found.is_one_ads)):
             cause, changed = found, incident.opened
+    counts = groups.states.window_counts(group)
+    if incident.signal == Signal.DROP and counts["dry"][counts["bucket"] >= incident.onset].any() and name == ALL:
+        return Cause("rate", 1.0, cause.contributors)  # The fleet's clicks have stalled.
     if incident.signal == Signal.DROP and (cause.kind == "mix" or cause.is_one_ads):
         for bucket in range(max(changed, incident.opened + 1), incident.bucket + 1):
             if severe := severe_fall(members(), name, bucket, *rest):

@@ -11,6 +11,7 @@ from ctronline.errors import InputError
 from ctronline.estimator import Advance, Estimator
 from ctronline.events.records import Records, blank_events
 from ctronline.state.states import States
+from ctronline.window.arrival import AS_STORED
 from ctronline.window.plan import STEP, Plan
 
 MAX_HORIZON = 10_000
@@ -21,14 +22,14 @@ def forecast_states(estimator: Estimator, ad_ids: pl.Series, states: States, hor
     """The `horizon` buckets after each ad's newest. A forecast is a row for a bucket that has no impressions yet."""
     if not 1 <= horizon <= MAX_HORIZON:
         raise InputError(f"The horizon must be between 1 and {MAX_HORIZON:,} buckets.")
-    past, _ = estimator.plan(states, blank_events(0), finish=True)
+    past, _ = estimator.plan(states, blank_events(0), finish=True, arrival=AS_STORED)
     future: Records = np.zeros((len(past.walks), horizon), STEP)
     future["ad"], future["report"], future["future"] = past.walks["ad"][:, None], True, True
     future["bucket"] = past.steps["bucket"][past.walks["stop"] - 1, None] + 1 + np.arange(horizon)
     future = future.ravel()
     estimator.fill_slots(states, future)
 
-    past.steps["report"] = past.steps["latest"] = False
+    past.steps["report"] = past.steps["latest"] = past.steps["feeds"] = False
     plan = Plan(past.walks.copy(), np.insert(past.steps, np.repeat(past.walks["stop"], horizon), future))
     added = np.arange(len(plan.walks)) * horizon
     plan.walks["stop"] += added + horizon

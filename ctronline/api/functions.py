@@ -53,14 +53,14 @@ def incidents(
     interval: Interval | str = "day",
     *,
     rules: Rules | None = None,
-    group_by: str | Sequence[str] = (),
+    group_by: str | Sequence[str] | None = None,
     watch_ads: Collection[str] = (),
     **options: Unpack[Options],
 ) -> pl.DataFrame:
-    """One row for each incident of an ad or a group, as it ended or as it stands."""
-    with _histories(data, interval, options, rules, _grouping(group_by, watch_ads)) as (histories, table):
+    """One row for each incident, as it ended or as it stands. With `group_by`, even `[]`, also those of groups."""
+    with _histories(data, interval, options, rules, _grouping(group_by or (), watch_ads)) as (histories, table):
         end, groups = int(table.events["time"].max(initial=0)), GroupHistories(histories.estimator, with_causes=True)
-        histories.groups = groups
+        histories.groups = groups if group_by is not None or watch_ads else None
         everyone = chain(histories.estimated(), groups.estimated())
         return incidents_frame([report for each in everyone for report in each.final_incidents(end)])
 

@@ -51,9 +51,6 @@ class GroupHistories:
     def batches(self) -> Iterator[tuple[States, Records]]:
         """New states of some groups, `all` first, and their events."""
         sums, estimator = total_of(self._sums), self.estimator
-        for label in estimator.grouping.by:
-            if len(sums) and not any(name.startswith(f"{label}=") for name in self._names):
-                raise InputError(f"No ad has the label {label!r} to group by. Name a column, or a key of the labels.")
         names, last = [ALL, *sorted(self._names - {ALL})], int(sums["bucket"].max(initial=-(2**31)))
         most = max(1, min(estimator.ads_at_once, 500_000 // (last - int(sums["bucket"].min(initial=last)) + 1)))
         for first in range(0, len(names), most):
@@ -62,6 +59,9 @@ class GroupHistories:
             yield states, as_events(totals, partial(estimator.calendars.all[0].starts, estimator.interval))
 
     def estimated(self, want: Want = Want(finish=True)) -> Iterator[Estimated]:
+        for label in self.estimator.grouping.by if self._names else ():
+            if not any(name.startswith(f"{label}=") for name in self._names):
+                raise InputError(f"No ad has the label {label!r} to group by. Name a column, or a key of the labels.")
         for states, events in self.batches():
             advance = self.estimator.advance(states, events, want)
             groups = Estimated(self.estimator, pl.Series(states.ad_ids, dtype=pl.String), states, advance)

@@ -9,6 +9,7 @@ from ctronline.events.records import Records, blank_events
 from ctronline.numerics.compiling import kernel
 from ctronline.state.heads import Heads
 from ctronline.state.states import States
+from ctronline.window.arrival import AT_ONCE
 from ctronline.window.counting import planner
 from ctronline.window.counts import CHANGE
 from ctronline.window.deduplication import make_memory
@@ -30,10 +31,12 @@ class Stepper:
         )
         heads = Heads(estimator.engine, Heads.bytes_of_one(estimator.engine))
         heads.lend([""], heads.find([""]), states)
-        events, longest = blank_events(1), Plan(np.empty(2, WALK), np.ones(2 * capacity + 1, STEP))
+        events, longest = blank_events(1), Plan(np.empty(3, WALK), np.ones(3 * capacity + 1, STEP))
         self._fields, out = [events[name].data for name in _GIVEN], allocate(estimator.engine, longest)
         memory = make_memory(states.seen, events, estimator.remembered_ids)._replace(after=states.seen)
-        self._plan = planner(states.windows, states.counts, events, memory, estimator.pace, False, np.empty(1, CHANGE))
+        self._plan = planner(
+            states.windows, states.counts, events, memory, estimator.pace, False, np.empty(1, CHANGE), AT_ONCE
+        )
         self._walk = estimator.engine.walker(states.clouds, estimator.lag, out)
         self._watch = watcher(
             states.monitors, states.windows, out, estimator.rules, self._interval.per_day, findings_room(longest)

@@ -8,16 +8,18 @@ import numpy as np
 from ctronline.detection import episodes, levels, watch
 from ctronline.detection.detector import Detector, Sight
 from ctronline.detection.episodes import CLOSED, EPISODE, FEWEST_CLICKS
-from ctronline.detection.findings import Rules, Signal
+from ctronline.detection.findings import Rules, Signal, Status
 from ctronline.detection.levels import MARGIN, WARM_UP
 from ctronline.detection.tally import copy_tally, count, start_tally
 from ctronline.detection.watch import WATCH
 from ctronline.events.records import Records
 from ctronline.numerics.compiling import inline, subroutine
 from ctronline.numerics.limits import to_rate
+from ctronline.window.arrival import dry_impressions
 
 _OPENING_PROBABILITY = 0.95
 _BUSY_CLICKS = 25.0  # Expected in a bucket. None at all then needs no second opinion.
+_DRY_DOUBT = 0.05  # The variance of the logit before.
 _GRADUAL_SCORE, _GRADUAL_DAYS = 3.0, 4
 
 # While no incident is open, the episode's tally runs from when the trend last stood at its long-run level.
@@ -35,10 +37,12 @@ def observe(sight: Sight, findings: Records, found: int) -> int:
         monitor.levels.first = step.bucket
         return found
     watch.observe_bucket(stories, sight, _ceiling(monitor))
-    if not step.complete:
+    if not step.judged:
         return found
 
     levels.follow(sight, episode.state != CLOSED)
+    if step.dry:  # Only the part of it without clicks counts.
+        return found
     _count(episode, sight)
     if episode.state != CLOSED:
         return episodes.carry_on(episode, sight, least_share, findings, found)
@@ -50,6 +54,21 @@ def observe(sight: Sight, findings: Records, found: int) -> int:
         return episodes.begin(episode, Signal.DROP.value, False, sight, least_share, findings, found)
     if _has_declined(episode.tally, sight) and _is_worth_it(episode.tally, sight.rules):
         return episodes.begin(episode, Signal.DROP.value, True, sight, least_share, findings, found)
+    return found
+
+
+@subroutine
+def follow_dry_spell(sight: Sight, findings: Records, found: int) -> int:
+    """Clicks that stop open an incident in the middle of a bucket, and end it when they come again."""
+    monitor, step, episode = sight.monitor, sight.step, sight.monitor.drops.episode
+    due = dry_impressions(step.dry) * to_rate(monitor.levels.recent + monitor.levels.offset)
+    if episode.state == CLOSED and monitor.observed > 1 and step.dry and due >= sight.rules.min_lost_clicks:
+        start_tally(episode.tally, step.bucket, monitor.levels.recent, _DRY_DOUBT)
+        episode.tally.due = episode.tally.lost = due
+        found = episodes.begin(episode, Signal.DROP.value, False, sight, 1 - sight.rules.min_drop, findings, found)
+        episode.is_dry = True
+    if step.wet and episode.state != CLOSED and episode.is_dry:
+        found = episodes.end(episode, Status.RECOVERED.value, sight, findings, found)
     return found
 
 

@@ -33,6 +33,7 @@ EPISODE = np.dtype(
         ("state", "u1"),
         ("gradual", "?"),
         ("signal", "u1"),
+        ("is_dry", "?"),  # It opened because clicks had stopped.
     ],
     align=True,
 )
@@ -66,6 +67,7 @@ def begin(
         0.0,
     )
     episode.plateau, episode.plateau_since = _size(kept_share(episode.tally), least_share), bucket
+    episode.is_dry = False
     copy_tally(episode.tally, episode.shown)
     return _describe(episode, Status.OPEN.value, bucket, sight.monitor.levels.offset, findings, found)
 
@@ -84,13 +86,18 @@ def carry_on(episode: Any, sight: Sight, least_share: float, findings: Records, 
         if episode.recovery == 0 and is_beyond_doubt(episode.tally, least_share):
             episode.state = OPEN
     elif status != Status.OPEN.value and not step.growing:
-        episode.state, episode.quiet_since = CLOSED, step.bucket + 1
-        stays = status == Status.NEW_NORMAL.value
-        monitor.levels.recent = episode.tally.before + (math.log(kept_share(episode.tally)) if stays else 0.0)
-        if stays:
-            monitor.levels.long_run = monitor.levels.recent
-        return _describe(episode, status, step.bucket, monitor.levels.offset, findings, found)
+        return end(episode, status, sight, findings, found)
     return found
+
+
+@inline
+def end(episode: Any, status: int, sight: Sight, findings: Records, found: int) -> int:
+    levels, stays = sight.monitor.levels, status == Status.NEW_NORMAL.value
+    episode.state, episode.quiet_since = CLOSED, sight.step.bucket + 1
+    levels.recent = episode.tally.before + (math.log(kept_share(episode.tally)) if stays else 0.0)
+    if stays:
+        levels.long_run = levels.recent
+    return _describe(episode, status, sight.step.bucket, levels.offset, findings, found)
 
 
 @inline
@@ -128,7 +135,9 @@ def stand(episode: Any, monitor: Any, findings: Records, found: int) -> int:
     if episode.state == PAUSED:
         return _describe(episode, Status.SILENT.value, episode.paused, episode.paused_offset, findings, found)
     if episode.state == OPEN:
-        return _describe(episode, Status.OPEN.value, monitor.bucket, monitor.levels.offset, findings, found)
+        return _describe(
+            episode, Status.OPEN.value, max(monitor.bucket, episode.opened), monitor.levels.offset, findings, found
+        )
     return found
 
 

@@ -13,6 +13,7 @@ from ctronline.numerics.limits import to_rate
 WARM_UP = 7  # Buckets. Until then the ad's noise is not known.
 MARGIN = 0.1  # In logits: how far from its recent level an ad's baseline is believed.
 _LONG_RUN_DAYS, _RECENT_DAYS = 60.0, 4.0
+_COUNTED_DAYS = 30.0
 _SCATTER_BUCKETS = 40
 _RAISED, _RAISED_DAYS = 0.3, 14.0  # A level so far above the recent one becomes normal only after so long.
 
@@ -30,10 +31,20 @@ LEVELS = np.dtype(
         ("known_since", "<i4"),
         ("is_known", "?"),
         ("clicks", "<f4"),  # All that the ad has had.
+        ("recent_impressions", "<f4"),  # These two fade. The feed of an ad with few clicks is made from them.
+        ("recent_clicks", "<f4"),
         ("offset", "<f4"),  # The last bucket's.
     ],
     align=True,
 )
+
+
+@inline
+def count_recent(levels: Any, step: Any, days: float) -> None:
+    kept = 1 / (1 + max(days, 0.0) / _COUNTED_DAYS)
+    kept = kept if levels.recent_clicks else 1.0  # Without a click, nothing suggests that the CTR has moved.
+    levels.recent_impressions = kept * levels.recent_impressions + step.impressions
+    levels.recent_clicks = kept * levels.recent_clicks + min(step.clicks, step.impressions)
 
 
 @inline

@@ -12,7 +12,7 @@ import numpy as np
 from ctronline.detection import drops, spikes, watch
 from ctronline.detection.detector import Sight, in_turn
 from ctronline.detection.findings import FINDING, Rules
-from ctronline.detection.levels import LEVELS
+from ctronline.detection.levels import LEVELS, count_recent
 from ctronline.detection.silence import PAUSES, has_paused, note_pause, usual_pause
 from ctronline.engines.base import Walked
 from ctronline.engines.estimate import DROP
@@ -45,7 +45,7 @@ _stand = reduce(in_turn, [each.stand for each in DETECTORS])
 
 
 def findings_room(plan: Plan) -> Records:
-    return np.empty(len(DETECTORS) * (2 * len(plan.steps) + len(plan.walks)), FINDING)
+    return np.empty(len(DETECTORS) * (3 * len(plan.steps) + len(plan.walks)), FINDING)
 
 
 def watcher(
@@ -78,10 +78,21 @@ def _monitor(
             step = plan.steps[index]
             if index == walk.kept:
                 monitors.heads[walk.head] = scratch[0]
-            if has_paused(monitor, step, per_day):
+            if (step.complete or step.impressions) and has_paused(monitor, step, per_day):
                 found = _pause(monitor, findings, found)
             if step.impressions:
                 found = _show(monitor, step, walked.baselines[index], rules, per_day, findings, found)
+            if step.dry or step.wet:
+                found = drops.follow_dry_spell(
+                    Sight(monitor, step, walked.baselines[index], rules, per_day, 0.0), findings, found
+                )
+            if step.feeds:
+                window, levels = windows[walk.ad], monitor.levels
+                window.lifetime_clicks, window.recent_impressions, window.recent_clicks = (
+                    levels.clicks,
+                    levels.recent_impressions,
+                    levels.recent_clicks,
+                )
             if step.report:
                 days_on = 0.0 if step.impressions else (step.bucket - monitor.bucket) / per_day
                 probability = watch.drop_probability(monitor.drops.watch, days_on)
@@ -104,10 +115,11 @@ def _monitor(
 @inline
 def _show(monitor: Any, step: Any, baseline: Any, rules: Rules, per_day: int, findings: Records, found: int) -> int:
     gap = step.bucket - monitor.bucket
+    count_recent(monitor.levels, step, gap / per_day)
     found = _observe(Sight(monitor, step, baseline, rules, per_day, min(gap / per_day, 1.0)), findings, found)
     if monitor.observed:
         note_pause(monitor.pauses, gap - 1, step.bucket, per_day)
-    if step.complete or not monitor.observed:
+    if step.judged or not monitor.observed:
         monitor.bucket = step.bucket
     monitor.observed = min(monitor.observed + 1, 1 << 30)
     return found

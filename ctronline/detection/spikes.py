@@ -38,7 +38,7 @@ class _Expected(NamedTuple):
 def observe(sight: Sight, findings: Records, found: int) -> int:
     monitor, step, baseline = sight.monitor, sight.step, sight.baseline
     own, episode = monitor.spikes, monitor.spikes.episode
-    if not step.complete or monitor.observed < WARM_UP or not monitor.levels.is_known:
+    if not step.judged or monitor.observed < WARM_UP or not monitor.levels.is_known:
         return found
     episode.tally.before += baseline.carried
     episode.shown.before += baseline.carried

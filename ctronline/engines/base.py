@@ -42,7 +42,7 @@ class Walked(NamedTuple):
     rates: Floats  # (reported steps, RATES), apart from DROP. NaN where not smoothed yet.
     baselines: Records  # BASELINE (steps,), for those with impressions.
     states: Floats  # (reported steps, state_size): the filtered state's mean.
-    outlook_slots: NDArray[np.int16]  # (ads, horizon), given: the slots from an ad's `latest` step on.
+    outlook_slots: NDArray[np.int16]  # (ads, horizon), given: the slots from an ad's `feeds` step on.
     outlooks: Floats  # (ads, horizon): the mean click probability in each but the first.
 
 

@@ -51,6 +51,9 @@ class StateCodec:
             "resent_through",
             "first_remembered",
             "grouped_since",
+            "first_incomplete",
+            "dry_since",
+            "dry_bucket",
         ):
             self._blank[name] = NO_BUCKET
         self._blank[["head", "head_before"]] = NO_HEAD, NO_BUCKET

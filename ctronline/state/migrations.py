@@ -75,6 +75,7 @@ def _from_1(state: StoredState, engine: Engine) -> StoredState | None:
     header["version"], header["first_remembered"] = 2, NO_BUCKET
     header["files_written"], header["resent_through"] = LATEST, NO_BUCKET  # Any click may be in a backfill's files.
     header["grouped_since"] = old_counts["bucket"][-1] + 1
+    header["first_incomplete"], header["dry_bucket"] = header["grouped_since"] - old["filling"], NO_BUCKET
     header["cloud_checksum"], header["first_open"] = crc32c(cloud), old["first_unsmoothed"]
     return StoredState(sealed(pack_counts(header, counts, np.zeros(1, np.int64))[0] + rest), cloud)
 

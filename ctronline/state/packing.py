@@ -14,7 +14,7 @@ from ctronline.numerics.lanes import Bytes
 from ctronline.state.stored import CHECKSUM, HEADER, window_bytes
 from ctronline.window.counts import MAX_LAG, MOST_UNABSORBED
 
-_MOST_BYTES_A_BUCKET = 48
+_MOST_BYTES_A_BUCKET = 52
 _HEADER_BYTES = HEADER.itemsize - CHECKSUM.size
 
 
@@ -68,12 +68,13 @@ def _pack(
         start = place = place + _HEADER_BYTES
         before = 0
         for total in counts[ad, : headers[number].size]:
-            has_more = total.restated != 0 or total.ids != 0 or total.by_hours
+            has_more = total.restated != 0 or total.ids != 0 or total.by_hours or total.dry != 0 or total.wet
             place = _write(content, place, total.bucket - before)
             place = _write(content, _write(content, place, total.impressions), total.clicks)
             place = _write(content, place, 2 * total.events + has_more)
             if has_more:
                 place = _write(content, _write(content, place, total.restated), 2 * total.ids + total.by_hours)
+                place = _write(content, place, 2 * total.dry + total.wet)
             before = total.bucket
         headers[number].counts_bytes, ends[number] = place - start, place
         for back in range(1, _HEADER_BYTES + 1):
@@ -98,12 +99,13 @@ def _unpack(
             total.impressions, place = _read(content, place, end)
             total.clicks, place = _read(content, place, end)
             events, place = _read(content, place, end)
-            bucket, restated, ids = bucket + gap, 0, 0
+            bucket, restated, ids, dry = bucket + gap, 0, 0, 0
             if events & 1:
                 restated, place = _read(content, place, end)
                 ids, place = _read(content, place, end)
+                dry, place = _read(content, place, end)
             total.bucket, total.events, total.restated = bucket, events >> 1, restated
-            total.ids, total.by_hours = ids >> 1, ids & 1
+            total.ids, total.by_hours, total.dry, total.wet = ids >> 1, ids & 1, dry >> 1, dry & 1
             wrong |= not least <= bucket <= bounds[1] or max(abs(total.impressions), abs(total.clicks)) > MAX_COUNT
             least = bucket + 1
         is_window = bucket - counts[ad, 0].bucket <= MAX_LAG + MOST_UNABSORBED and bucket >= header.first_open

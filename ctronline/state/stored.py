@@ -45,6 +45,10 @@ HEADER = np.dtype(
         ("hurried", "?"),
         ("grouped_since", "<i4"),
         ("weight", "u1"),
+        ("first_incomplete", "<i4"),
+        ("dry_impressions", "<f4"),
+        *((name, "<i4") for name in ("dry_since", "dry_until", "dry_bucket")),
+        ("dry_patience", "<i2"),
     ]
 )
 COUNTS_1 = np.dtype([("impressions", "<i8"), ("clicks", "<i8"), ("events", "<u4"), ("bucket", "<i4")])

@@ -13,6 +13,7 @@ from ctronline.events.records import MAX_COUNT, NO_HOUR, NO_LABELS, Outcome, Rec
 from ctronline.numerics.compiling import bound, inline, kernel
 from ctronline.window import deduplication
 from ctronline.window.admission import admit, is_clicks_only
+from ctronline.window.arrival import Arrival, complete_buckets, mark_dry_spell, note_event
 from ctronline.window.counts import COUNTS, NEVER, NO_BUCKET, Pace, copy_counts, insert_bucket, place_of, slide
 from ctronline.window.deduplication import Memory
 from ctronline.window.plan import STEP, WALK, Plan
@@ -21,7 +22,14 @@ from ctronline.window.walks import write_walk
 
 
 def planner(
-    windows: Records, counts: Records, events: Records, memory: Memory, pace: Pace, finish: bool, changes: Records
+    windows: Records,
+    counts: Records,
+    events: Records,
+    memory: Memory,
+    pace: Pace,
+    finish: bool,
+    changes: Records,
+    arrival: Arrival,
 ) -> Callable[[], Plan]:
     """What applies events to their ads' windows as if one at a time, and marks those that cannot be accepted.
 
@@ -32,10 +40,10 @@ def planner(
     ads = events["ad"].astype(np.min_scalar_type(len(windows)))  # Short integers sort in linear time.
     order = np.argsort(ads, kind="stable")
     buckets, capacity = events["bucket"][order], counts.shape[1]
-    most_walks = 2 * len(windows) + np.count_nonzero(buckets[1:] < buckets[:-1])
+    most_walks = 3 * len(windows) + np.count_nonzero(buckets[1:] < buckets[:-1])
     room = Plan(np.empty(most_walks, WALK), np.empty(len(events) + most_walks * capacity, STEP))
     scratch = np.empty(capacity + len(events), COUNTS)
-    write = bound(_plan, windows, counts, events, order, room, scratch, memory, pace, finish, changes)
+    write = bound(_plan, windows, counts, events, order, room, scratch, memory, pace, finish, changes, arrival)
 
     def plan() -> Plan:
         walks, steps = write()
@@ -56,6 +64,7 @@ def _plan(
     pace: Pace,
     finish: bool,
     changes: Records,
+    arrival: Arrival,
 ) -> tuple[int, int]:
     walks = stop = remembered = changed = 0
     for ad in range(len(windows)):
@@ -66,6 +75,7 @@ def _plan(
         slide(window, counts, pace)
         memory = deduplication.begin(all_memory, window, remembered, coming)
         window.forgotten = window.restatements = window.changes = 0
+        standing = arrival.standings[window.standing]
         first_stale = NEVER  # Rows from this bucket on must go out again.
         for index in order[start:stop]:
             event = events[index]
@@ -79,22 +89,51 @@ def _plan(
             else:
                 if _would_alter_settled_row(window, counts, event.bucket, pace.lag):
                     window.first_undue = window.first_open
-                    walks = write_walk(plan, walks, ad, window, counts, pace, NEVER, False)
-                    window.head_before = NO_BUCKET  # The last walk must find all incidents again.
+                    walks = _smooth_now(plan, walks, ad, window, counts, pace, arrival)
                 first_stale = min(first_stale, _apply(memory, window, counts, event, changes[changed:]))
                 slide(window, counts, pace)
+                if event.outcome == Outcome.ACCEPTED.value:
+                    first_stale = min(first_stale, _note_clicks(standing, window, counts, event))
             if coming and event.outcome != Outcome.BAD_COUNT.value:
                 deduplication.remember(memory, window, counts, event)
         deduplication.drop_forgotten(memory, window)
         remembered = window.seen_start + window.seen_size
+        if window.size:
+            moved = min(complete_buckets(standing, window, counts), mark_dry_spell(standing, window, counts))
+            first_stale, window.changed = min(first_stale, moved), window.changed or moved != NEVER
         if window.size and (finish or first_stale != NEVER):
-            walks = write_walk(plan, walks, ad, window, counts, pace, first_stale, finish)
+            if (
+                window.first_undue > window.first_unsmoothed
+                and window.first_incomplete < counts[window.size - 1].bucket
+            ):
+                walks = _smooth_now(plan, walks, ad, window, counts, pace, arrival)
+            walks = write_walk(plan, walks, ad, window, counts, pace, arrival, first_stale, finish)
         changed += window.changes
         if window.changes:
             _weigh(window, counts)
         if window.changed:
             copy_counts(counts, 0, stored[ad], window.size)
     return walks, plan.walks[walks - 1].stop if walks else 0
+
+
+@inline
+def _smooth_now(plan: Plan, walks: int, ad: int, window: Any, counts: Records, pace: Pace, arrival: Arrival) -> int:
+    """A walk of its own for the rows that are due, with the counts as they are."""
+    window.first_incomplete = max(window.first_incomplete, window.first_open)
+    walks = write_walk(plan, walks, ad, window, counts, pace, arrival, NEVER, False)
+    window.head_before = NO_BUCKET  # The last walk must find all incidents again.
+    return walks
+
+
+@inline
+def _note_clicks(standing: Any, window: Any, counts: Records, event: Any) -> int:
+    """Returns the earliest bucket whose row or incidents change."""
+    stale = NEVER if window.is_fleet else note_event(window, counts, event, standing.minute)
+    is_total = event.total_of or (event.replace and event.has_impressions and event.has_clicks)
+    if is_total and standing.trusts_totals and event.hour == NO_HOUR and event.bucket >= window.first_incomplete:
+        stale = min(stale, counts[place_of(window, counts, window.first_incomplete)].bucket)
+        window.first_incomplete = event.bucket + 1
+    return stale
 
 
 @inline

@@ -44,6 +44,17 @@ WINDOW = np.dtype(
         ("cloud_checksum", "u4"),
         ("grouped_since", "i4"),  # Earlier buckets were counted by a release that had no groups.
         ("changes", "i4"),  # Not stored: how many CHANGE records this batch's events made.
+        ("first_incomplete", "i4"),  # Earlier buckets' clicks are in.
+        ("dry_impressions", "f4"),  # Since its last click, between these two minutes.
+        ("dry_since", "i4"),
+        ("dry_until", "i4"),
+        ("dry_bucket", "i4"),  # That which is marked for a dry spell that still lasts, or NO_BUCKET.
+        ("dry_patience", "i2"),  # Minutes for which its clicks have been known to lag.
+        ("standing", "i2"),  # Not stored: see `Arrival`.
+        ("is_fleet", "?"),  # Not stored: it is the group `all`.
+        ("lifetime_clicks", "f4"),  # Not stored, nor the next two: as `Levels` had them when the feed was made.
+        ("recent_impressions", "f4"),
+        ("recent_clicks", "f4"),
         ("weight", "u1"),  # How many bits its impressions take. Causes are looked for among a group's heaviest ads.
         ("reweighed", "?"),
         ("seed", "i8"),  # See `seeds_of`.
@@ -66,6 +77,8 @@ COUNTS = np.dtype(
         ("events", "u4"),
         ("bucket", "i4"),
         ("ids", "u4"),  # How many SEEN records its events have left.
+        ("dry", "u2"),  # Its ad's clicks stopped in it: see `arrival.dry_impressions`.
+        ("wet", "?"),  # They came again in it.
         ("by_hours", "?"),  # A day that has had nothing but hours' totals.
     ],
     align=True,
@@ -139,4 +152,4 @@ def insert_bucket(window: Any, counts: Records, place: int, bucket: int) -> None
     window.size += 1
     new = counts[place]
     new.bucket, new.impressions, new.clicks, new.events = bucket, 0, 0, 0
-    new.restated, new.ids, new.by_hours = 0, 0, False
+    new.restated, new.ids, new.by_hours, new.dry, new.wet = 0, 0, False, 0, False

@@ -8,14 +8,19 @@ from ctronline.events.records import Records
 
 STEP = np.dtype(
     [
-        ("impressions", "i8"),
+        ("impressions", "i8"),  # While clicks are still to come, only the share whose clicks are in.
         ("clicks", "i8"),
         ("revision", "i8"),
         ("ad", "i4"),
         ("bucket", "i4"),
         ("slot", "i2"),
         ("next_slot", "i2"),
+        ("back", "i2"),  # How many of the ad's buckets come after it.
+        ("dry", "u2"),  # These two are its COUNTS'.
+        ("wet", "?"),
         ("complete", "?"),
+        ("judged", "?"),  # Enough of its clicks are in for incidents to open and end.
+        ("feeds", "?"),  # It goes out, and is the newest that says anything of the CTR. The outlook starts from it.
         ("report", "?"),  # Whether this step's row goes out.
         ("latest", "?"),  # It goes out, and is the walk's last complete one.
         ("future", "?"),  # It is a forecast, after the ad's last bucket.
@@ -55,7 +60,7 @@ class Plan(NamedTuple):
     def reporting(self, chosen: Any) -> "Plan":
         """With only these steps reported. The plan must smooth nothing."""
         steps = self.steps.copy()
-        steps["report"], steps["latest"] = chosen, False
+        steps["report"], steps["latest"], steps["feeds"] = chosen, False, False
         return Plan(self.walks, steps)
 
     def split(self, parts: int) -> list["Plan"]:

@@ -3,15 +3,18 @@
 import time
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import starmap
+from random import Random, betavariate
 from typing import Any, Self
 
 import msgspec
 
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.layout import stored_keys
-from ctrstream.wire.outlook import Feature, look_up
+from ctrstream.wire.candidates import Groups, betas_of, groups_to_read
+from ctrstream.wire.outlook import Beta, Feature, look_up
 
-__all__ = ["Feature", "FeatureClient"]
+__all__ = ["Beta", "Feature", "FeatureClient"]
 
 
 class FeatureClient:
@@ -35,13 +38,30 @@ class FeatureClient:
 
     def get_many(self, ad_ids: Sequence[str], at: datetime | float | None = None) -> list[Feature | None]:
         """As `get`, in one round trip. `at` is in epoch seconds, or a datetime with a zone."""
-        if isinstance(at, datetime):
-            if at.tzinfo is None:
-                raise ValueError("Give `at` a time zone, as in datetime.now(UTC).")
-            at = at.timestamp()
-        seconds = int(time.time() if at is None else at)
-        outlooks = self._redis.get_each(self._keys.of_ads("outlook", ad_ids))
+        seconds, outlooks = _seconds(at), self._redis.get_each(self._keys.of_ads("outlook", ad_ids))
         return [look_up(outlook, seconds) if outlook else None for outlook in outlooks]
+
+    def betas(self, ad_ids: Sequence[str], at: datetime | float | None = None, *, groups: Groups = {}) -> list[Beta]:
+        """Alpha and beta of each ad's CTR, in one round trip.
+
+        An unknown ad gets the prior of its `groups`, as in `{"ad-7": "campaign=spring"}`, or else the fleet's.
+        """
+        seconds, names = _seconds(at), groups_to_read(groups)
+        stored = self._redis.get_each(self._keys.of_ads("beta", ad_ids) + self._keys.for_groups.of_ads("beta", names))
+        return betas_of(
+            ad_ids, stored[: len(ad_ids)], seconds, groups, dict(zip(names, stored[len(ad_ids) :], strict=True))
+        )
+
+    def sample(
+        self,
+        ad_ids: Sequence[str],
+        at: datetime | float | None = None,
+        *,
+        groups: Groups = {},
+        random: Random | None = None,
+    ) -> list[float]:
+        """One draw from each of `betas`. For Thompson sampling, show the ad whose draw is largest."""
+        return list(starmap(random.betavariate if random else betavariate, self.betas(ad_ids, at, groups=groups)))
 
     def row(self, ad_id: str) -> dict[str, Any] | None:
         """The ad's newest complete row, as on the estimates topic."""
@@ -56,3 +76,11 @@ class FeatureClient:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _seconds(at: datetime | float | None) -> int:
+    if isinstance(at, datetime):
+        if at.tzinfo is None:
+            raise ValueError("Give `at` a time zone, as in datetime.now(UTC).")
+        at = at.timestamp()
+    return int(time.time() if at is None else at)

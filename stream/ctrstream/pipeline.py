@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
+import numpy as np
 import polars as pl
 
-from ctronline.surface import Estimator, Records, States, Want, blank_events
+from ctronline.surface import AT_ONCE, Arrival, Estimator, FleetDelay, Records, States, Want, blank_events
 from ctrstream.wire.update import Update
 
 
@@ -19,6 +20,8 @@ class Batch:
     labels: Sequence[dict[str, str]] = ()
     silent: bool = False  # These ads have sent nothing for long, which smooths their rows and ends their incidents.
     with_empty_rows: Sequence[int] = ()  # Groups whose rows without counts must go out, as they replace others.
+    arrival: Arrival = AT_ONCE
+    standings: Records | int = 0  # For each ad, the first of `arrival`'s for its partition.
     seconds: dict[str, float] = field(default_factory=dict)  # Spent in each stage.
 
     @contextmanager
@@ -57,7 +60,8 @@ class Pipeline(Generic[AnyBatch]):
             states = self.store.load(batch)
         with batch.timing("advance"):
             want = self.want._replace(silent=batch.silent)
-            advance = self.estimator.advance(states, batch.events, want, batch.labels)
+            states.windows["standing"] = batch.standings
+            advance = self.estimator.advance(states, batch.events, want, batch.labels, batch.arrival)
             update = Update(self.estimator, batch.ad_ids, states, advance)
         with batch.timing("emit"):
             self.sink.emit(batch, update)
@@ -70,5 +74,6 @@ def load_kernels(estimator: Estimator) -> None:
     """Compile the kernels, or load them from the cache, before anyone is waiting for them."""
     states = estimator.codec.decode([], [])
     estimator.advance(states, blank_events(0))
+    FleetDelay(estimator.calendars).learn([], blank_events(0), np.empty(0, np.int64))
     estimator.codec.encode(states, [])
     estimator.for_groups.advance(states, blank_events(0))

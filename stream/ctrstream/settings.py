@@ -190,6 +190,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     gather_seconds: Annotated[
         float, _about("worker", "How long raw events are gathered before their ads are stepped.", ge=0, le=60)
     ] = 5.0
+    click_delay: Annotated[
+        Literal["learn", "none"], _about("worker", "With 'none', a bucket is complete as soon as its ad's next begins.")
+    ] = "learn"
     heads_megabytes: Annotated[
         float, _about("worker", "Memory for ads' newest clouds, which spare most of each walk.", ge=0, le=10**6)
     ] = 1024.0

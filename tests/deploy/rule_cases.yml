@@ -215,3 +215,15 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, service: a }
             exp_annotations: { summary: "The bootstrap engine's cloud collapsed in 25% of rows." }
+
+  - name: groups past the limit
+    interval: 1m
+    input_series:
+      - { series: 'ctronline_groups{service="a", state="left_out"}', values: 7x20 }
+      - { series: 'ctronline_groups{service="b", state="left_out"}', values: 0x20 }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: CtrTooManyGroups
+        exp_alerts:
+          - exp_labels: { severity: warning, service: a }
+            exp_annotations: { summary: "7 groups are past max_groups, and are not watched." }

@@ -9,6 +9,7 @@ from ctrstream.alerts.outbox import Outbox
 from ctrstream.cli import main
 from ctrstream.sinks.kafka import TopicSink
 from ctrstream.sources.kafka import TopicSource
+from ctrstream.sources.topic_batches import TopicBatch
 from ctrstream.stores import redis, writes
 from ctrstream.stores.positioned import PositionedStore
 
@@ -27,6 +28,11 @@ def after(owner, name, calls, counts=lambda *arguments: True):
         return result
 
     setattr(owner, name, patched)
+
+
+def has_records(_, batch, *rest):
+    """Groups and sweeps take the same steps."""
+    return isinstance(batch, TopicBatch)
 
 
 def while_emitting(calls):
@@ -73,9 +79,9 @@ def while_announcing(calls):
 
 POINTS = {
     "after-poll": lambda calls: after(TopicSource, "decode", calls),
-    "after-load": lambda calls: after(PositionedStore, "load", calls),
+    "after-load": lambda calls: after(PositionedStore, "load", calls, has_records),
     "while-emitting": while_emitting,
-    "after-emit": lambda calls: after(TopicSink, "emit", calls),
+    "after-emit": lambda calls: after(TopicSink, "emit", calls, has_records),
     "while-saving": while_saving,
     "after-save": lambda calls: after(PositionedStore, "save", calls),
     "before-announcing": lambda _: after(PositionedStore, "save", 1, lambda store, batch, update: update.announcements),

@@ -44,7 +44,7 @@ def test_a_worker_lists_what_it_lacks_and_needs_no_more_after_redis_loses_writes
     raw.execute_command("ACL SETUSER worker", "+zadd", "+time", "-info")
 
     allow(admin, client, "TOPIC", settings.topic("events"), "READ")
-    for kind in ("estimates", "alerts"):
+    for kind in ("estimates", "groups", "alerts"):
         allow(admin, client, "TOPIC", settings.topic(kind), "WRITE")
     assert deployment.worker(**login).wait_for_refusal().partition("worker: ")[2].split("; ") == [
         f"Read on the group {settings.prefix}",

@@ -125,7 +125,7 @@ def _report(cloud: Particles, sigmas: Any, step: Any, weekday: int, means: Float
     write_forecast_limits(rates, NEXT, mean, variance + noise, 0)
     if len(out.states):
         summaries.write_state(out.states[row], cloud, weekday)
-    if step.latest and len(out.outlooks):
+    if step.feeds and len(out.outlooks):
         outlook, (slope, slope_variance) = out.outlooks[step.ad], state_moments(cloud, SLOPE)
         summaries.write_state(means[:STATES], cloud, weekday)
         for ahead in range(1, len(outlook)):

@@ -158,7 +158,7 @@ def _write_row(
     now = report_now(walker, settings, step, signal, row)
     if len(out.states):
         write_state(out.states[row], now)
-    length = out.outlooks.shape[1] if step.latest and len(out.outlooks) else 0
+    length = out.outlooks.shape[1] if step.feeds and len(out.outlooks) else 0
     slots, outlook = out.outlook_slots[step.ad, 1:length], out.outlooks[step.ad, 1:length]
     report_next(walker, settings, step, row, slots, outlook)
     if scratch.sides[row]:

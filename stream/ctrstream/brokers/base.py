@@ -16,6 +16,14 @@ def replica_choices(stated: int) -> tuple[int, ...]:
     return (stated,) if stated else (3, 2, 1)
 
 
+TOPIC_STRIDE = 100_000  # The partitions of a second topic of events are numbered from here, and so on.
+
+
+def lane_of(partition: Any) -> Any:
+    """Its number within its own topic. Of a number or an array."""
+    return partition % TOPIC_STRIDE
+
+
 class Message(NamedTuple):
     partition: int
     offset: int

@@ -62,6 +62,7 @@ def backfill(files: tuple[Path, ...], rebuild: bool, overlap: "Overlap | None", 
                 groups.count(batch)
                 advance(len(batch.events))
         groups.finish()
+        job.serve_young_ads()
     built, rebuilt, done = job.fates["built"], job.fates["rebuilt"], job.fates["done before"]
     display.say(f"Built {display.counted(built, 'ad')} and rebuilt {rebuilt:,}. {done:,} had these files already.")
     kept = groups.fates["live"] + groups.fates["gap"]

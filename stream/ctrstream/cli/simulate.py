@@ -14,7 +14,9 @@ from ctrstream.settings import Settings
 @click.command()
 @click.option("--out", type=OUTPUT_FILE, help="Write the events, with their true CTR: .csv, .parquet or .jsonl.")
 @click.option("--publish", is_flag=True, help="Send the events to Kafka.")
-@click.option("--pace", type=click.FloatRange(0), default=0.0, help="Seconds between buckets, with --publish.")
+@click.option(
+    "--pace", type=click.FloatRange(0), default=0.0, help="Seconds between buckets or arrivals, with --publish."
+)
 @click.option("--ads", type=click.IntRange(1), default=100, show_default=True)
 @click.option("--days", type=click.IntRange(1), help="[default: 120 for days, 14 for hours]")
 @click.option("--start", type=click.DateTime(["%Y-%m-%d"]), help="First day. By default the last is yesterday.")
@@ -27,6 +29,21 @@ from ctrstream.settings import Settings
     help="Plant this in a fifth of the ads. May be repeated.",
 )
 @click.option("--campaigns", type=click.IntRange(0), default=0, help="Give the ads the labels campaign and placement.")
+@click.option(
+    "--click-delay", type=click.FloatRange(0, 48), help="Send a stream, with clicks so many hours behind on average."
+)
+@click.option(
+    "--delay-shape",
+    type=click.Choice(["exponential", "fixed", "long-tailed"]),
+    default="exponential",
+    show_default=True,
+)
+@click.option(
+    "--stall",
+    type=click.FloatRange(0),
+    nargs=2,
+    help="Hold up all clicks: from so many hours after the start, for so many.",
+)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @with_settings("calendar", "names", "kafka")
 def simulate(
@@ -39,6 +56,9 @@ def simulate(
     drops: float,
     cases: tuple[str, ...],
     campaigns: int,
+    click_delay: float | None,
+    delay_shape: Any,
+    stall: tuple[float, float] | None,
     seed: int,
     settings: Settings,
 ) -> None:
@@ -46,6 +66,7 @@ def simulate(
     if not (out or publish):
         raise click.UsageError("Give --out FILE, --publish, or both.")
     import ctronline
+    from ctronline.surface import Delivery, as_stream
     from ctrstream.cli import display
     from ctrstream.factory import make_calendar
     from ctrstream.files.writing import write_table
@@ -61,12 +82,17 @@ def simulate(
                 ads, days, settings.interval, first, calendar, drops=drops, seed=seed, campaigns=campaigns, **shares
             )
         )
+        if is_stream := click_delay is not None or bool(stall):
+            frame = as_stream(
+                frame, settings.interval, delivery := Delivery(click_delay or 0, delay_shape, stall, seed=seed)
+            )
     made = f"{display.counted(frame.height, 'event')} of {display.counted(frame['ad_id'].n_unique(), 'ad')}"
     if out:
         write_table(out, frame)
         display.say(f"Wrote {made} to {out}.")
     if publish:
         source = f"simulated {ads} {days} {first} {drops} {seed}" + " ".join(("", *sorted(set(cases))))
+        source += f" {delivery}" if is_stream else ""
         with publisher(settings, source) as topic, display.progress("Publishing", frame.height) as advance:
             for batch in replay(frame, []):
                 topic.send(batch)

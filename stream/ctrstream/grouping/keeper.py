@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from ctronline.surface import ALL, NO_BUCKET, WATCHED, Estimator, Reading, Want, seeds_of
+from ctronline.surface import ALL, AT_ONCE, NO_BUCKET, WATCHED, Arrival, Estimator, Reading, Want, seeds_of
 from ctrstream.grouping.store import GroupBatch, GroupStore
 from ctrstream.logs import log
 from ctrstream.pipeline import Pipeline, Sink
@@ -41,6 +41,7 @@ class GroupKeeper:
         self._first_seen, self._changed_at, self._pending = dict[int, float](), dict[int, float](), set[int]()
         self._names, self._dropped = dict[int, str](), NO_BUCKET
         self._mark, self._is_whole_due = (NO_BUCKET, False), True
+        self._clicks = NO_BUCKET, False
         self._check_due = self._rest_until = -math.inf
 
     @property
@@ -48,7 +49,7 @@ class GroupKeeper:
         """Whether the groups have taken in everything that their ads have."""
         return not self._pending and self._mark[1]
 
-    def update(self, now: float, read_until: float) -> None:
+    def update(self, now: float, read_until: float, arrival: Arrival = AT_ONCE) -> None:
         """`read_until` is a time, by which every event that had been sent is now saved."""
         if not self._note_changes(now):
             return
@@ -60,11 +61,13 @@ class GroupKeeper:
         last = min(max(ripe), present)
         mark = last, last < present and self._changed_at.get(last, 0) + self._wait <= read_until
         due = {bucket for bucket in self._pending if bucket <= last}
-        if mark != self._mark or (due and now >= self._rest_until):
+        clicks = int(arrival.standings["first_incomplete"][0]), bool(arrival.standings["stalled"][0])
+        if (mark, clicks) != (self._mark, self._clicks) or (due and now >= self._rest_until):
             started = time.perf_counter()
-            self._feed(due | {last - 1, last}, *mark, now)
+            self._feed(due | {last - 1, last}, *mark, now, arrival)
             self._rest_until = now + min(_REST_FACTOR * (time.perf_counter() - started), _LONGEST_REST * self._wait)
             self._mark, self._pending, self._is_whole_due = mark, self._pending - due, False
+            self._clicks = clicks
             self._drop_old(last, now)
 
     def _note_changes(self, now: float) -> bool:
@@ -87,7 +90,7 @@ class GroupKeeper:
         self._pending |= changed
         return is_all
 
-    def _feed(self, buckets: set[int], last: int, is_over: bool, now: float) -> None:
+    def _feed(self, buckets: set[int], last: int, is_over: bool, now: float, arrival: Arrival) -> None:
         if self._is_whole_due:
             buckets = buckets | {bucket for bucket in self._first_seen if bucket <= last}
         elif last > self._mark[0]:
@@ -97,7 +100,9 @@ class GroupKeeper:
         names = self._within_limit(np.unique(reading.sums["group"]).tolist())
         most = max(1, min(self._estimator.ads_at_once, 200_000 // len(wanted or [0])))
         for first in range(0, len(names), most):
-            self._pipeline.process(GroupBatch(ad_ids=pl.Series(names[first : first + most]), reading=reading, now=now))
+            self._pipeline.process(
+                GroupBatch(ad_ids=pl.Series(names[first : first + most]), reading=reading, now=now, arrival=arrival)
+            )
 
     def _within_limit(self, seeds: list[int]) -> list[str]:
         """The active groups, and as many of these as there is room for."""

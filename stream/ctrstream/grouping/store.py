@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ctronline.surface import (
+    ALL,
     Estimator,
     Members,
     Reading,
@@ -40,6 +41,7 @@ class GroupStore:
         events = states.windows["absorbed_events"] + states.counts["events"].sum(axis=1, dtype=np.int64)
         estimator.codec.start_over(states, again := missed_settled_counts(states, batch.reading))
         states.windows["cloud_changed"] |= states.windows["size"] == 0
+        states.windows["is_fleet"] = [name == ALL for name in states.ad_ids]
         # Reading the sums again gives other events than the first time, so revisions follow the clock instead.
         states.windows["absorbed_events"] = np.maximum(events, int(1000 * batch.now))
         totals = restatements(states, batch.reading, estimator.lag, estimator.interval.per_day)

@@ -11,11 +11,14 @@ from typing import Literal
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from ctronline.errors import InputError
 from ctronline.surface import (
+    AS_STORED,
     NO_BUCKET,
     NO_CALENDAR,
+    YOUNG_CLICKS,
     Estimator,
     Outcome,
     Records,
@@ -28,7 +31,7 @@ from ctronline.surface import (
     whole_sums,
 )
 from ctrstream.errors import UnavailableError
-from ctrstream.pipeline import Pipeline
+from ctrstream.pipeline import Batch, Pipeline
 from ctrstream.sinks.nowhere import NoSink
 from ctrstream.sources.files import FileBatch
 from ctrstream.stores.connection import Connection
@@ -57,6 +60,7 @@ class Backfill(RedisStore[FileBatch]):
         self._estimator, self._options = estimator, options
         self._pipeline = Pipeline(estimator, self, NoSink(), Want(outlook=outlook.BUCKETS[estimator.interval]))
         self.fates, self.examples, self.unfinished_rows = Counter[Fate](), dict[Fate, str](), 0
+        self._young: list[str] = []
         self._fates: list[Fate] = []
         self._through = np.empty(0, np.int64)
         self._unfinished, self._live = np.empty(0, bool), estimator.codec.new([])
@@ -129,6 +133,15 @@ class Backfill(RedisStore[FileBatch]):
             (ad, each) for ad, each in update.advance.announcements if (ad, each.identity) in current
         ]
         super().save(batch, update)
+        is_young = (states.windows["lifetime_clicks"] < YOUNG_CLICKS) & states.windows["changed"]
+        self._young += batch.ad_ids.filter(is_young)
+
+    def serve_young_ads(self) -> None:
+        """Their feed starts from their groups, which are built after them. A worker that is quicker does it itself."""
+        store, most = RedisStore[Batch](self.redis, self.keys, self._codec), self._estimator.ads_at_once
+        again = Pipeline(self._estimator, store, NoSink(), self._pipeline.want._replace(finish=True))
+        for first in range(0, len(self._young), most):
+            again.process(Batch(ad_ids=pl.Series(self._young[first : first + most]), arrival=AS_STORED))
 
     def _sums_of(self, regrouped: Regrouped, states: States) -> tuple[Records, Records]:
         """The buckets that live events can still change, less what the live ad had given. See `GroupBackfill`."""

@@ -71,6 +71,7 @@ def remove_everything(redis: Connection, keys: Keys) -> int:
         "cloud:*",
         "row:*",
         "outlook:*",
+        "beta:*",
         "ids:*",
         "groups:*",
         "replayed",

@@ -1,4 +1,4 @@
-"""A frame of events, such as a simulated fleet's, replayed one bucket at a time."""
+"""A frame of events, such as a simulated fleet's, replayed one bucket or one arrival at a time."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,7 @@ from ctrstream.pipeline import Batch
 
 
 def replay(frame: pl.DataFrame, calendar_names: Sequence[str]) -> Iterator[Batch]:
-    for moment in frame.partition_by("timestamp", maintain_order=True):
+    for moment in frame.partition_by("arrival" if "arrival" in frame.columns else "timestamp", maintain_order=True):
         ad_ids, events, labels = read_events(_labelled(moment), calendar_names)
         yield Batch(ad_ids=ad_ids, events=events, labels=labels)
 

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ctronline.surface import NO_LABELS, Outcome, factorise, rejected
-from ctrstream.brokers.base import Messages
+from ctrstream.brokers.base import Messages, lane_of
 from ctrstream.pipeline import Batch
 from ctrstream.wire.decoding import Origins
 from ctrstream.wire.messages import MAX_REJECTED_BYTES, Rejection
@@ -34,6 +34,10 @@ class TopicBatch(Batch):
     polls: list[Polled]
     rows: NDArray[np.intp]  # (events,): where each is in `polls`.
     message_bytes: int
+
+    @property
+    def lanes(self) -> NDArray[np.int64]:
+        return lane_of(self.partitions)
 
     def split(self, groups: Sequence[int], most_ads: int) -> Iterator["TopicBatch"]:
         """Parts of about `most_ads`, to bound memory. Groups have positions of their own, so each stays whole."""

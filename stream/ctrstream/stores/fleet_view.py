@@ -1,9 +1,11 @@
 """Reading a fleet without changing it, wherever it is stored."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from ctronline.surface import IncidentReport, StoredState
+from ctronline.surface import DelayStatus, IncidentReport, StoredState
+from ctrstream.wire.candidates import Groups, betas_of, groups_to_read
+from ctrstream.wire.outlook import Beta, FeedKind
 
 RECENTLY_ENDED = 50  # Incidents kept for each group of ads.
 
@@ -20,7 +22,7 @@ class FleetView(Protocol):
     def ad_ids(self) -> list[str]:
         """All of them, in no order."""
 
-    def feed(self, kind: Literal["row", "outlook"], ad_ids: Sequence[str]) -> list[bytes | None]:
+    def feed(self, kind: FeedKind, ad_ids: Sequence[str]) -> list[bytes | None]:
         """See `update.Feed`. None for an ad without a complete bucket."""
 
     def state(self, ad_id: str) -> StoredState | None: ...
@@ -32,8 +34,18 @@ class FleetView(Protocol):
 
     def silent_ids(self) -> list[str]: ...
 
+    def delay_status(self) -> DelayStatus:
+        """Of a view of the groups."""
+
     def open_incidents(self) -> list[IncidentReport]:
         """With their newest figures, in no order."""
 
     def ended_incidents(self) -> list[IncidentReport]:
         """The most recent ones, in no order."""
+
+
+def read_betas(ads: FleetView, groups: FleetView, ad_ids: Sequence[str], at: int, of_ads: Groups) -> list[Beta]:
+    names = groups_to_read(of_ads)
+    return betas_of(
+        ad_ids, ads.feed("beta", ad_ids), at, of_ads, dict(zip(names, groups.feed("beta", names), strict=True))
+    )

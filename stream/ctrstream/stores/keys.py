@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 from zlib import crc32
 
-GroupKey = Literal["ads", "open", "open-until", "ended", "sums", "unsummed", "summed", "names", "progress", "dropped"]
-AdKey = Literal["window", "cloud", "row", "outlook", "ids"]
-AD_VALUES: tuple[AdKey, ...] = ("window", "cloud", "row", "outlook")  # The strings. `ids` is a hash.
+GroupKey = Literal[
+    "ads", "open", "open-until", "ended", "sums", "unsummed", "summed", "names", "progress", "dropped", "delay"
+]
+AdKey = Literal["window", "cloud", "row", "outlook", "beta", "ids"]
+AD_VALUES: tuple[AdKey, ...] = ("window", "cloud", "row", "outlook", "beta")  # The strings. `ids` is a hash.
 AD_KEYS: tuple[AdKey, ...] = (*AD_VALUES, "ids")
 FleetKey = Literal["layout", "model", "workers", "replayed", "scratch"]
 
@@ -32,7 +34,7 @@ class Keys(NamedTuple):
     def of_group(self, group: int, kind: GroupKey) -> bytes:
         return f"{self.prefix}:{{{group}}}:{kind}".encode()
 
-    def of_partition(self, group: int, kind: Literal["position", "outbox"], partition: int) -> bytes:
+    def of_partition(self, group: int, kind: Literal["position", "outbox", "lane"], partition: int) -> bytes:
         return f"{self.prefix}:{{{group}}}:{kind}:{partition}".encode()
 
     def of_ads(self, kind: AdKey, ad_ids: Sequence[str]) -> list[bytes]:

@@ -3,7 +3,6 @@
 from collections import defaultdict, deque
 from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
-from typing import Literal
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ctronline.surface import (
     ALL,
     NO_BUCKET,
     SUM,
+    DelayStatus,
     IncidentReport,
     Records,
     Regrouped,
@@ -20,7 +20,9 @@ from ctronline.surface import (
     total_of,
 )
 from ctrstream.pipeline import Batch
-from ctrstream.stores.fleet_view import RECENTLY_ENDED, Census
+from ctrstream.stores.fleet_view import RECENTLY_ENDED, Census, FleetView
+from ctrstream.stores.priors import GroupPriors
+from ctrstream.wire.outlook import FeedKind
 from ctrstream.wire.update import Subject, Update
 
 
@@ -64,14 +66,14 @@ class MemorySums:
 class MemoryStore:
     """Also a `FleetView`, which other threads may read while one writes."""
 
-    def __init__(self, codec: StateCodec) -> None:
-        self._codec = codec
+    def __init__(self, codec: StateCodec, groups: FleetView | None = None) -> None:
+        self._codec, self._priors = codec, groups and GroupPriors(groups, 0)
         self._states: dict[str, StoredState] = {}
-        self._feed: dict[str, dict[str, bytes]] = {"row": {}, "outlook": {}}
+        self._feed: dict[str, dict[str, bytes]] = {"row": {}, "outlook": {}, "beta": {}}
         self._silent: set[str] = set()
         self._open: dict[Subject, IncidentReport] = {}
         self._ended: deque[IncidentReport] = deque(maxlen=RECENTLY_ENDED)
-        self.sums = MemorySums(self._states)
+        self.sums, self.delay = MemorySums(self._states), DelayStatus()
 
     def load(self, batch: Batch) -> States:
         ad_ids = batch.ad_ids.to_list()
@@ -88,8 +90,10 @@ class MemoryStore:
         else:
             self._silent.difference_update(changed)
             if len(update.advance.outlooks):
-                for ad, row, outlook in zip(*update.feed, strict=True):
-                    self._feed["row"][ad_ids[ad]], self._feed["outlook"][ad_ids[ad]] = row, outlook
+                if self._priors:
+                    self._priors.see(update.advance)
+                for kind, (ads, values) in update.feed(self._priors).items():
+                    self._feed[kind].update(zip(map(ad_ids.__getitem__, ads), values, strict=True))
         for incidents in update.open_incidents.values():
             for subject, incident in incidents.items():
                 if incident:
@@ -104,7 +108,7 @@ class MemoryStore:
     def ad_ids(self) -> list[str]:
         return list(self._states)
 
-    def feed(self, kind: Literal["row", "outlook"], ad_ids: Sequence[str]) -> list[bytes | None]:
+    def feed(self, kind: FeedKind, ad_ids: Sequence[str]) -> list[bytes | None]:
         return list(map(self._feed[kind].get, ad_ids))
 
     def state(self, ad_id: str) -> StoredState | None:
@@ -118,6 +122,9 @@ class MemoryStore:
 
     def silent_ids(self) -> list[str]:
         return list(self._silent)
+
+    def delay_status(self) -> DelayStatus:
+        return self.delay
 
     def open_incidents(self) -> list[IncidentReport]:
         return list(self._open.values())

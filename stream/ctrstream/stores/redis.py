@@ -29,8 +29,9 @@ from ctrstream.pipeline import AnyBatch
 from ctrstream.stores.connection import Command, Connection
 from ctrstream.stores.incidents import IncidentWrites
 from ctrstream.stores.keys import AdKey, Keys
+from ctrstream.stores.priors import GroupPriors
 from ctrstream.stores.sums import write_memberships, write_sums
-from ctrstream.stores.view import TOKEN_BYTES
+from ctrstream.stores.view import TOKEN_BYTES, RedisView
 from ctrstream.stores.writes import Argument, Write, apply
 from ctrstream.wire.update import Update
 
@@ -57,7 +58,7 @@ class RedisStore(Generic[AnyBatch]):
     def __init__(self, connection: Connection, keys: Keys, codec: StateCodec, heads: Heads | None = None) -> None:
         self.redis, self.keys, self._codec, self.heads = connection, keys, codec, heads
         self.outbox_partition = 0  # Its owner sends the announcements that are saved here.
-        self.traffic = Traffic()
+        self.traffic, self.priors = Traffic(), GroupPriors(RedisView(connection, keys.for_groups))
         self.refused: set[int] = set()  # Groups, in the last batch. What follows also describes that batch.
         self.groups: list[int] = []
         self.faults: dict[int, str] = {}
@@ -212,8 +213,9 @@ class RedisStore(Generic[AnyBatch]):
             writes[group].add("ZADD", self.keys.of_group(group, "ads"), *scored)
 
     def _write_feed(self, writes: dict[int, Write], update: Update) -> None:
-        self._set(writes, update.feed.ads, "row", update.feed.rows)
-        self._set(writes, update.feed.ads, "outlook", update.feed.outlooks)
+        self.priors.see(update.advance)
+        for kind, (ads, values) in update.feed(None if update.estimator.of_groups else self.priors).items():
+            self._set(writes, ads, kind, values)
 
     def _write_incidents(self, writes: dict[int, Write], update: Update) -> None:
         def writing(ad: int) -> IncidentWrites:

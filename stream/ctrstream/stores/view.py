@@ -1,15 +1,16 @@
 """A `FleetView` of Redis, for the web API, the pager and operators."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
-from ctronline.surface import IncidentReport, StoredState
+from ctronline.surface import DelayStatus, IncidentReport, StoredState
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.fleet_view import Census
 from ctrstream.stores.incidents import field_of, subject_of
 from ctrstream.stores.keys import GroupKey, Keys
+from ctrstream.wire.outlook import FeedKind
 from ctrstream.wire.update import Subject
 
 # A window starts with a random token that each save checks and replaces. A counter would repeat after a rollback.
@@ -33,7 +34,7 @@ class RedisView:
     def ad_ids(self) -> list[str]:
         return [ad_id.decode() for group in self._from_groups("ZRANGE", "ads", 0, -1) for ad_id in group]
 
-    def feed(self, kind: Literal["row", "outlook"], ad_ids: Sequence[str]) -> list[bytes | None]:
+    def feed(self, kind: FeedKind, ad_ids: Sequence[str]) -> list[bytes | None]:
         return self._redis.get_each(self._keys.of_ads(kind, ad_ids))
 
     def state(self, ad_id: str) -> StoredState | None:
@@ -49,6 +50,10 @@ class RedisView:
 
     def silent_ids(self) -> list[str]:
         return [ad_id.decode() for group in self._from_groups("ZRANGEBYSCORE", "ads", "-inf", "(0") for ad_id in group]
+
+    def delay_status(self) -> DelayStatus:
+        (text,) = self._redis.get_many([self._keys.of_group(0, "delay")])
+        return DelayStatus(*msgspec.json.decode(text)) if text else DelayStatus()
 
     def open_incidents(self) -> list[IncidentReport]:
         return [decode_report(text) for group in self._from_groups("HVALS", "open") for text in group]

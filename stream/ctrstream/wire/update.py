@@ -1,5 +1,6 @@
 """What a batch changed, in the forms that sinks and stores need. Each is worked out only if someone asks."""
 
+import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple, get_args
@@ -11,21 +12,23 @@ from ctronline import Interval
 from ctronline.surface import (
     Estimated,
     IncidentReport,
+    Priors,
     SignalName,
     Status,
+    beta_parameters,
     runs,
+    serve,
     silence_after,
 )
 from ctrstream.wire.encoding import json_messages
-from ctrstream.wire.outlook import NO_CLOCK_CHANGE, OUTLOOK_HEADER
+from ctrstream.wire.outlook import BETA_BUCKETS, NO_CLOCK_CHANGE, OUTLOOK_HEADER, FeedKind
 
 
 class Feed(NamedTuple):
-    """Some ads' newest complete rows as JSON, and the forecasts from them on. See `outlook`."""
+    """One kind of key, for the ads in which it changed. See `outlook`."""
 
     ads: list[int]
-    rows: list[bytes]
-    outlooks: list[bytes]
+    values: list[bytes]
 
 
 class Subject(NamedTuple):
@@ -85,16 +88,23 @@ class Update(Estimated):
     def nothing_open(self, ad: int) -> dict[Subject, OpenIncident | None]:
         return dict.fromkeys(subjects_of([self.ad_ids[ad]]))
 
-    @cached_property
-    def feed(self) -> Feed:
-        """Of the ads whose newest complete row changed. The pipeline must have been asked for outlooks."""
-        steps, outlooks, rows = self.advance.steps, self.advance.outlooks, np.flatnonzero(self.advance.steps["latest"])
-        calendars, buckets, places = runs(self.advance.calendars[rows], steps["bucket"][rows], outlooks.shape[1])
-        headers = _outlook_headers(self.estimator.calendars.starts(calendars, buckets), self.estimator.interval)
-        ads = steps["ad"][rows]
-        packed = np.hstack([headers[places], outlooks[ads].view(np.uint8)])
-        messages = list(map(self.messages.__getitem__, rows.tolist()))
-        return Feed(ads.tolist(), messages, packed.view(f"V{packed.shape[1]}").ravel().tolist())
+    def feed(self, priors: Priors | None) -> dict[FeedKind, Feed]:
+        """The pipeline must have been asked for outlooks."""
+        steps, interval = self.advance.steps, self.estimator.interval
+        rows, means, variances = serve(self.states, self.advance, interval.per_day, priors)
+        calendars, buckets, places = runs(self.advance.calendars[rows], steps["bucket"][rows], means.shape[1])
+        headers = _outlook_headers(self.estimator.calendars.starts(calendars, buckets), interval)[places]
+
+        def packed(values: NDArray[np.float32]) -> Feed:
+            whole = np.hstack([headers, values.reshape(len(rows), math.prod(values.shape[1:])).view(np.uint8)])
+            return Feed(steps["ad"][rows].tolist(), whole.view(f"V{whole.shape[1]}").ravel().tolist())
+
+        latest, near = np.flatnonzero(steps["latest"]), slice(BETA_BUCKETS[interval])
+        return {
+            "row": Feed(steps["ad"][latest].tolist(), list(map(self.messages.__getitem__, latest.tolist()))),
+            "outlook": packed(means),
+            "beta": packed(beta_parameters(means[:, near], variances[:, near])),
+        }
 
 
 def _outlook_headers(starts: NDArray[np.int64], interval: Interval) -> NDArray[np.uint8]:

@@ -18,6 +18,7 @@ from ctrstream.stores.layout import require_no_eviction
 from ctrstream.stores.progress import ReadingProgress
 from ctrstream.stores.roster import Roster
 from ctrstream.stores.view import RedisView
+from ctrstream.worker.delays import Delays
 from ctrstream.worker.metrics import Metrics
 from ctrstream.worker.sweeping import Sweeper
 
@@ -43,6 +44,7 @@ class Housekeeping:
     sweeper: Sweeper
     metrics: Metrics
     groups: GroupKeeping
+    delays: Delays
     _partitions: Sequence[int] = ()
     _partition_count: int = 0
     _groups: list[int] = field(default_factory=list)
@@ -79,11 +81,16 @@ class Housekeeping:
     def do_if_due(self, caught_up: bool, before_announcing: Callable[[], None] | None) -> None:
         """While events are waiting, an ad's silence may be only ours. Announcing needs `before_announcing`."""
         if self.is_leader and before_announcing:
-            self.groups.keeper.update(time.time(), self.groups.progress.read_until(self._partition_count))
+            self.groups.keeper.update(
+                time.time(), self.groups.progress.read_until(self._partition_count), self.delays.fleet.for_groups()
+            )
             self._count(self.groups.outbox.send([0], [0], before_announcing))
         if time.monotonic() < self._due:
             return
         self.check_servers()
+        if before_announcing and self._partitions:
+            self.delays.look_around(min(self._partitions), self.is_leader)
+        self.metrics.record_delay(self.delays.fleet.status() if self.is_leader else None)
         swept = self.sweeper.sweep(self._groups, min(self._partitions)) if caught_up and self._groups else 0
         if caught_up and self.is_leader:
             self.groups.sweeper.sweep([0], 0)

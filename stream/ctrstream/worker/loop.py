@@ -79,7 +79,9 @@ class Worker:
 
     def _process(self, whole: TopicBatch) -> None:
         groups, announcing = self.store.keys.groups_of(whole.ad_ids.to_list()), set[int]()
+        self.housekeeping.delays.learn(whole)
         for batch in whole.split(groups, 5 * self.pipeline.estimator.ads_at_once // 4):
+            self.housekeeping.delays.prepare(batch)
             update = self.pipeline.process(batch)
             self.metrics.record(batch, update, self.store.traffic)
             announcing |= {self.store.groups[ad] for ad, _ in update.advance.announcements}
@@ -131,6 +133,7 @@ class Worker:
         self.source.gathering.clear()
         description, partitions = self.broker.describe(topic), consumer.partitions() if consumer.joined else []
         self.housekeeping.assign(partitions, description.partitions)
+        self.housekeeping.delays.assign(description.topic_id, partitions, description.partitions)
         self.metrics.record_lag({})
         if consumer.joined:
             offsets, bounds = self.store.resume(description.topic_id, partitions), self.broker.bounds(partitions)

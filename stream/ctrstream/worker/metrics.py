@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 
-from ctronline.surface import Outcome, Status, TimeKind
+from ctronline.surface import DelayStatus, Outcome, Status, TimeKind
 from ctrstream.pipeline import Batch
 from ctrstream.stores.redis import Traffic
 from ctrstream.stores.view import RedisView
@@ -63,6 +63,8 @@ class Metrics:
         self.watched_groups = gauge(
             "watched_group", "The newest complete row of `all` and each watched group.", "group", "field"
         )
+        self.delay = gauge("click_delay_seconds", "How far clicks trail. NaN until that is known.", "until")
+        self.stall = gauge("click_stall_seconds", "For how long the whole fleet's clicks have been missing.", "scope")
         self.stages = Histogram(
             "ctronline_stage_seconds",
             "Time a batch spends in each stage.",
@@ -120,6 +122,14 @@ class Metrics:
             self.groups.labels("open_incidents").set(census.open_incidents)
             self.groups.labels("left_out").set(left_out)
         _record_watched(self.watched_groups, view, watched)
+
+    def record_delay(self, status: DelayStatus | None) -> None:
+        self.delay.clear()
+        self.stall.clear()
+        if status:
+            for until, seconds in (("half", status.median_seconds), ("complete", status.complete_seconds)):
+                self.delay.labels(until).set(seconds if status.is_known else float("nan"))
+            self.stall.labels("fleet").set(status.stalled_seconds)
 
     def record_lag(self, lag: Mapping[int, int]) -> None:
         self.lag.clear()  # Partitions that went to another worker must not linger.

@@ -36,6 +36,7 @@ from ctrstream.stores.roster import Roster
 from ctrstream.stores.sums import RedisSums
 from ctrstream.stores.view import RedisView
 from ctrstream.wire import outlook
+from ctrstream.worker.delays import Delays
 from ctrstream.worker.health import Health, serve_health
 from ctrstream.worker.housekeeping import GroupKeeping, Housekeeping
 from ctrstream.worker.loop import Worker
@@ -96,6 +97,8 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
     producer = resources.enter_context(closing(FittedProducer(broker, output_topics(settings))))
     store = PositionedStore(redis, keys, estimator, Heads(estimator.engine, int(settings.heads_megabytes * 2**20)))
     sink, outbox = TopicSink(producer, settings), Outbox(redis, keys, producer, settings.topic("alerts"))
+    want = Want(outlook=outlook.BUCKETS[settings.interval])
+    again = Pipeline[Batch](estimator, RedisStore(redis, keys, estimator.codec), sink, want)
     housekeeping = Housekeeping(
         settings,
         redis,
@@ -107,11 +110,12 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
         Sweeper(settings, estimator, redis, keys, sink),
         metrics,
         _group_keeping(settings, estimator.for_groups, redis, keys, producer),
+        Delays(redis, keys, again, settings.click_delay == "learn"),
     )
     source = TopicSource(
         resources.enter_context(closing(broker.consumer())), make_decoder(settings), settings, estimator
     )
-    pipeline = Pipeline(estimator, store, sink, Want(outlook=outlook.BUCKETS[settings.interval]))
+    pipeline = Pipeline(estimator, store, sink, want)
     return Worker(broker, source, store, pipeline, housekeeping, metrics, health)
 
 

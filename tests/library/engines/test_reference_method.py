@@ -27,7 +27,7 @@ CALENDAR = Calendar(dates=[START + timedelta(day) for day in HOLIDAYS])
 def plan_of(series, model):
     estimator = Estimator(make_engine("day", model), 1000, CALENDAR)
     ad_ids, events, _ = read_events(series, [])
-    return estimator.engine, estimator.plan(estimator.codec.new(ad_ids.to_list()), events)
+    return estimator.engine, estimator.plan(estimator.codec.new(ad_ids.to_list()), events)[0]
 
 
 def test_likelihood_and_filtered_means_match_the_particles_package():

@@ -117,7 +117,7 @@ def test_moved_budget_is_mix_and_does_not_hide_a_dead_tracker():
             return np.where(ad == 0, 0.004, 0.03) * (hour < dies)
 
         events = hourly(6, 300, lambda ad, hour: np.where((ad == 0) & (hour >= 200), 60_000, 2000), ctr)
-        return incidents(events, "hour").filter(group="all", signal="drop").row(0, named=True)
+        return incidents(events, "hour", group_by=[]).filter(group="all", signal="drop").row(0, named=True)
 
     moved = run(dies=999)
     assert (moved["cause"], json.loads(moved["contributors"])[0]["ad_id"]) == ("mix", "0")
@@ -156,4 +156,4 @@ def test_a_level_that_only_the_prior_gave_is_nothing_to_fall_from():
     impressions = np.array([2] * 40 + [10_000] * 160)
     clicks = np.random.default_rng(0).binomial(impressions, 0.0003)
     days = np.datetime64("2026-01-01") + np.arange(200)
-    assert incidents({"timestamp": days, "impressions": impressions, "clicks": clicks}).is_empty()
+    assert incidents({"timestamp": days, "impressions": impressions, "clicks": clicks}, group_by=[]).is_empty()

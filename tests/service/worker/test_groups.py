@@ -68,13 +68,20 @@ def test_a_worker_and_the_api_have_the_groups_of_run(deploy, tmp_path):
 
     write_table(tmp_path / "events.csv", EVENTS)
     deployment.command(
-        "run", tmp_path / "events.csv", "--out", tmp_path / "a.csv", "--alerts", tmp_path / "alerts.jsonl"
+        "run",
+        tmp_path / "events.csv",
+        "--out",
+        tmp_path / "a.csv",
+        "--alerts",
+        tmp_path / "alerts.jsonl",
+        group_by="campaign",
     )
     (expected,) = (
         each for each in map(json.loads, (tmp_path / "alerts.jsonl").open()) if each["group"] == "campaign=campaign-2"
     )
     wait_for(lambda: worker.metric("watched_group", field="incident_open", group=expected["group"]), "the gauge")
-    assert deployment.group_incidents()[expected["incident_id"]]["cause"] == expected["cause"] == "rate"
+    announced = wait_for(lambda: deployment.group_incidents().get(expected["incident_id"]), "the announcement")
+    assert announced["cause"] == expected["cause"] == "rate"
 
     fleet = RedisFleet(deployment.settings, cache_seconds=0)()
     (live,) = (each for each in fleet.group_window(expected["group"], 3).incidents if each.status == "open")

@@ -40,7 +40,7 @@ def test_two_stores_that_outdate_each_others_heads_say_what_one_without_heads_do
                 Pipeline(estimator, each, NoSink(), Want(outlook=5)).process(replace(batch, events=batch.events.copy()))
                 for each in (store, plain)
             )
-            assert (ours.messages, ours.feed) == (expected.messages, expected.feed)
+            assert (ours.messages, ours.feed(None)) == (expected.messages, expected.feed(None))
             assert to_builtins(ours.announcements) == to_builtins(expected.announcements)
             found += store.traffic.heads_found
         for ad_id in plain.ad_ids():

@@ -12,6 +12,15 @@ from ctrstream.wire.messages import GroupRow, Row
 SCHEMA_REFERENCE = "#/components/schemas/{name}"
 
 
+class Clicks(msgspec.Struct):
+    """How they trail their impressions, in seconds of event time."""
+
+    is_known: Annotated[bool, Meta(description="Until it is, new buckets stay incomplete.")]
+    median_seconds: float
+    complete_seconds: float
+    stalled_seconds: Annotated[float, Meta(description="0 unless the whole fleet's clicks have stopped.")]
+
+
 class Summary(msgspec.Struct):
     source: Annotated[
         Literal["workers", "demo", "nothing"], Meta(description="'nothing' until a worker has used this Redis prefix.")
@@ -26,6 +35,7 @@ class Summary(msgspec.Struct):
     groups: Annotated[int, Meta(description="With `all`.")]
     open_group_incidents: int
     group_by: Annotated[list[str], Meta(description="The labels that have groups.")]
+    clicks: Clicks
 
 
 class Ad(msgspec.Struct):
@@ -60,12 +70,23 @@ class AdPage(msgspec.Struct):
 class Ctr(msgspec.Struct):
     ad_id: str
     ctr: Annotated[float, Meta(description="The mean click probability in the bucket that holds the time.")]
-    age: Annotated[int, Meta(description="How many buckets that lies after the ad's newest complete one.")]
+    age: Annotated[int, Meta(description="How many buckets that lies after the ad's newest with evidence.")]
     stale: Annotated[bool, Meta(description="It is beyond the stored forecast, and `ctr` is that forecast's last.")]
 
 
 class Ctrs(msgspec.Struct):
-    ads: Annotated[list[Ctr | None], Meta(description="In the order asked for. Null without a complete bucket.")]
+    ads: Annotated[list[Ctr | None], Meta(description="In the order asked for. Null for an ad without an estimate.")]
+
+
+class Distribution(msgspec.Struct):
+    ad_id: str
+    alpha: float
+    beta: float
+    sample: Annotated[float, Meta(description="One draw from it.")]
+
+
+class Distributions(msgspec.Struct):
+    ads: Annotated[list[Distribution], Meta(description="In the order asked for. An unknown ad has a prior.")]
 
 
 class Forecast(msgspec.Struct):
@@ -111,7 +132,21 @@ class Problem(msgspec.Struct):
     detail: Annotated[str, Meta(description="What was wrong, and what to do.")]
 
 
-ANSWERS = (Summary, Ad, Ads, AdPage, Ctr, Ctrs, Group, GroupPage, GroupWindow, Window, IncidentPage, Problem)
+ANSWERS = (
+    Summary,
+    Ad,
+    Ads,
+    AdPage,
+    Ctr,
+    Ctrs,
+    Distributions,
+    Group,
+    GroupPage,
+    GroupWindow,
+    Window,
+    IncidentPage,
+    Problem,
+)
 
 
 class Json(Response):

@@ -15,6 +15,7 @@ from ctrstream.ui.web.answers import (
     Ads,
     Ctr,
     Ctrs,
+    Distributions,
     GroupPage,
     GroupWindow,
     IncidentPage,
@@ -52,6 +53,12 @@ class AdsRequest(BaseModel):
 
 class CtrsRequest(AdsRequest):
     at: str | None = Field(None, max_length=64, coerce_numbers_to_str=True, description=_ABOUT_TIME)
+
+
+class DistributionsRequest(CtrsRequest):
+    groups: dict[str, Annotated[list[Text], Field(max_length=MAX_LABELS)]] = Field(
+        {}, max_length=MAX_BATCH, description="For ads that may be unknown: their groups, such as campaign=spring."
+    )
 
 
 router = APIRouter(prefix="/api")
@@ -109,13 +116,19 @@ def one_ctr(
     fleet: Fleet, ad_id: AdId, at: Annotated[str | None, Query(max_length=64, description=_ABOUT_TIME)] = None
 ) -> Json:
     """An ad's CTR at a time, as the feature feed gives it."""
-    return Json(_require(fleet.ctrs([ad_id], _seconds(at))[0], ad_id, " with a complete bucket"))
+    return Json(_require(fleet.ctrs([ad_id], _seconds(at))[0], ad_id, " with an estimate"))
 
 
 @router.post("/ctr", responses=documented(Ctrs))
 def many_ctrs(fleet: Fleet, asked: CtrsRequest) -> Json:
     """Each ad's CTR at a time, as the feature feed gives it."""
     return Json(Ctrs(fleet.ctrs(asked.ad_ids, _seconds(asked.at))))
+
+
+@router.post("/beta", responses=documented(Distributions))
+def distributions(fleet: Fleet, asked: DistributionsRequest) -> Json:
+    """The Beta distribution of each ad's CTR at a time, and a draw from it, for bandits."""
+    return Json(Distributions(fleet.distributions(asked.ad_ids, _seconds(asked.at), asked.groups)))
 
 
 @router.get("/window", responses=documented(Window))

@@ -1,12 +1,14 @@
 """Questions about a fleet."""
 
 from collections.abc import Sequence
+from random import betavariate
 from typing import Any, Literal
 
 from ctronline.surface import ALL, WATCHED, Estimator, labels_in
-from ctrstream.stores.fleet_view import FleetView
-from ctrstream.ui.web.answers import Ad, AdPage, Ctr, Group, GroupPage, IncidentPage, Summary
+from ctrstream.stores.fleet_view import FleetView, read_betas
+from ctrstream.ui.web.answers import Ad, AdPage, Clicks, Ctr, Distribution, Group, GroupPage, IncidentPage, Summary
 from ctrstream.ui.web.catalogue import Catalogue, worst_first
+from ctrstream.wire.candidates import Groups
 from ctrstream.wire.outlook import look_up
 
 Scope = Literal["ads", "groups", "all"]
@@ -42,6 +44,7 @@ class FleetReader:
             groups=len(groups),
             open_group_incidents=len(self._groups.open()),
             group_by=groups.str.extract("^([^=]+)=").drop_nulls().unique().sort().to_list(),
+            clicks=Clicks(*self._groups.view.delay_status()),
         )
 
     def search(
@@ -76,6 +79,10 @@ class FleetReader:
             Ctr(ad_id, *look_up(outlook, at)) if outlook else None
             for ad_id, outlook in zip(ad_ids, self._ads.view.feed("outlook", ad_ids), strict=True)
         ]
+
+    def distributions(self, ad_ids: Sequence[str], at: int, groups: Groups) -> list[Distribution]:
+        betas = read_betas(self._ads.view, self._groups.view, ad_ids, at, groups)
+        return [Distribution(ad_id, *each, betavariate(*each)) for ad_id, each in zip(ad_ids, betas, strict=True)]
 
     def window(self, ad_id: str, horizon: int | None) -> Any:
         return self._ads.window(ad_id, horizon, self._groups.incidents_of(WATCHED + ad_id))

@@ -7,6 +7,7 @@ import msgspec
 import polars as pl
 
 from ctronline.surface import (
+    AS_STORED,
     SETTLED,
     Estimated,
     Estimator,
@@ -43,7 +44,9 @@ def read_window(estimator: Estimator, name: str, stored: StoredState, horizon: i
     incidents = [
         report(estimator, states, 0, each) for each in states.extras[0].incidents if is_told(estimator, states, 0, each)
     ]
-    estimated = Estimated(estimator, names, states, estimator.advance(states, blank_events(0), Want(finish=True)))
+    estimated = Estimated(
+        estimator, names, states, estimator.advance(states, blank_events(0), Want(finish=True), arrival=AS_STORED)
+    )
     unsettled = json_lines(estimated.rows.filter(stage_of(pl.col("revision")) != SETTLED))
     rows = ROW_DECODERS[estimator.of_groups].decode_lines(unsettled)
     forecast = _decode_forecast(json_lines(estimated.forecast(horizon or _DEFAULT_HORIZON[estimator.interval])))

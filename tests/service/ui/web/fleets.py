@@ -1,5 +1,6 @@
 """A small fleet whose incidents are known, and ways to fill a store with it."""
 
+import time
 from datetime import date, timedelta
 
 import polars as pl
@@ -7,11 +8,14 @@ import polars as pl
 from ctronline.estimator import Want
 from ctronline.events.tables import read_events
 from ctrstream.factory import make_estimator, read_model_file
+from ctrstream.grouping.keeper import GroupKeeper
+from ctrstream.grouping.store import GroupStore
 from ctrstream.pipeline import Batch, Pipeline
 from ctrstream.sinks.nowhere import NoSink
 from ctrstream.stores.claims import Claim
 from ctrstream.stores.opening import open_redis
 from ctrstream.stores.redis import RedisStore
+from ctrstream.stores.sums import RedisSums
 from ctrstream.wire import outlook
 
 START, DAYS = date(2026, 1, 5), 60
@@ -56,10 +60,15 @@ EVENTS = pl.concat(
 AD_IDS = sorted(set(EVENTS["ad_id"]))
 
 
-def feed(estimator, store, events=EVENTS, silent=("paused",)):
+def feed(estimator, store, events=EVENTS, silent=("paused",), groups=None):
+    """`groups` are the groups' store and the sums."""
     pipeline = Pipeline(estimator, store, NoSink(), Want(outlook=outlook.BUCKETS[estimator.interval]))
     ad_ids, records, labels = read_events(events, estimator.calendars.names)
     pipeline.process(Batch(ad_ids=ad_ids, events=records, labels=labels))
+    if groups:
+        of_groups, sums = groups
+        kept = GroupStore(estimator.for_groups, sums, of_groups)
+        GroupKeeper(estimator.for_groups, sums, kept, NoSink(), list, 0).update(now := time.time(), now)
     if silent := [ad_id for ad_id in silent if ad_id in ad_ids]:
         pipeline.process(Batch(ad_ids=pl.Series(silent), silent=True))
 
@@ -69,4 +78,5 @@ def feed_redis(settings, events=EVENTS):
     estimator = make_estimator(settings)
     with open_redis(settings) as (redis, keys):
         Claim.of(settings, estimator, redis, keys, read_model_file(settings)).record(redis, keys)
-        feed(estimator, RedisStore(redis, keys, estimator.codec), events)
+        groups = RedisStore(redis, keys.for_groups, estimator.codec), RedisSums(redis, keys)
+        feed(estimator, RedisStore(redis, keys, estimator.codec), events, groups=groups)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 from ctrstream.factory import make_estimator
+from ctrstream.local import LocalService
 from ctrstream.settings import Settings
-from ctrstream.stores.memory import MemoryStore
 from ctrstream.ui.web.app import make_app
 from ctrstream.ui.web.fleet import FleetReader
 from ctrstream.ui.web.following import RedisFleet
@@ -62,8 +62,9 @@ def site_of(fleet, routers=(), **settings):
 
 def memory_site(events=EVENTS, routers=(), **settings):
     estimator = make_estimator(Settings(**settings))
-    feed(estimator, store := MemoryStore(estimator.codec), events)
-    reader = FleetReader(store, MemoryStore(estimator.codec), estimator)
+    service = LocalService(estimator)
+    feed(estimator, service.ads, events, groups=(service.groups, service.ads.sums))
+    reader = FleetReader(service.ads, service.groups, estimator)
     return site_of(lambda: reader, routers, **settings)
 
 

@@ -126,7 +126,9 @@ def test_answers_match_the_openapi_document(site):
     assert len(operations) >= 8
     for path, method, operation in operations:
         schema = operation["responses"]["200"]["content"]["application/json"]["schema"] | document
-        answer = site.get(path, {"ad_ids": ["big-drop", "nobody"]} if method == "post" else None, ad_id="big-drop")
+        answer = site.get(
+            path, {"ad_ids": ["big-drop", "nobody"]} if method == "post" else None, ad_id="big-drop", group="all"
+        )
         jsonschema.validate(answer, schema)
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate({}, schema)

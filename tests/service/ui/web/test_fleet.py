@@ -34,6 +34,7 @@ def test_a_large_fleet_is_listed_once_and_rows_are_read_by_the_page(parts):
 def test_an_exact_match_comes_first(parts):
     view, reader = parts
     view.ad_ids.return_value = ["15", "5", "55", "25"]
+    view.windows.side_effect = lambda ad_ids: view._mock_wraps.windows(["steady"] * len(ad_ids))
     assert [ad.ad_id for ad in reader.search("5", 0, 9).ads] == ["5", "15", "25", "55"]
 
 

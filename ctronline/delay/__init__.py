@@ -1,0 +1,1 @@
+"""How long a stream's clicks trail its impressions, and whether they have stalled."""

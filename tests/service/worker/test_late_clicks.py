@@ -1,0 +1,141 @@
+"""Streams whose clicks trail their impressions."""
+
+from datetime import timedelta
+from random import Random
+
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.bandits import beta_coverage
+from benchmarks.late_clicks import steady_fleet, stream_through
+from benchmarks.workers import keyed
+from ctronline import Fleet
+from ctronline.simulation.arrivals import Delivery, as_stream
+from ctrstream.factory import make_estimator
+from ctrstream.features import FeatureClient
+from ctrstream.local import LocalService
+from ctrstream.settings import Settings
+from ctrstream.sources.frames import replay
+from tests.deployment import wait_for
+
+HOURS, DAYS = steady_fleet("hour", 12, 9, 5), steady_fleet("day", 12, 33, 5)
+
+
+def of_groups(service):
+    return {
+        each.incident_id: each for each in (*service.groups.ended_incidents()[::-1], *service.groups.open_incidents())
+    }
+
+
+@pytest.mark.parametrize(
+    ("interval", "delivery", "median_hours"),
+    [
+        ("hour", Delivery(), 0),
+        ("hour", Delivery(2, "fixed"), 2),
+        ("hour", Delivery(6, "fixed", ticks=4), 6),
+        ("hour", Delivery(1), 0.69),
+        ("hour", Delivery(2, "long-tailed"), 0.97),
+        ("day", Delivery(6, "fixed", ticks=48), 6),
+    ],
+)
+def test_late_clicks_raise_nothing_and_leave_the_feed_right(interval, delivery, median_hours):
+    found = stream_through(*((HOURS, "hour", 168) if interval == "hour" else (DAYS, "day", 28)), delivery)
+    assert not found.of_ads
+    assert not of_groups(found.service)
+    assert abs(found.ratios.mean() - 1) < 0.03
+    assert np.abs(found.ratios - 1).max() < 0.2
+    assert found.service.delay.status().median_seconds / 3600 == pytest.approx(median_hours, abs=0.15)
+
+
+def test_a_stall_is_one_incident_of_the_fleet_which_the_clicks_end():
+    found = stream_through(HOURS, "hour", 168, Delivery(0.02, stall=(30.3, 3)))
+    assert not found.of_ads
+    assert np.abs(found.ratios - 1).max() < 0.2
+    assert [(each.group, each.signal, each.status) for each in of_groups(found.service).values()] == [
+        ("all", "drop", "recovered")
+    ]
+
+
+def test_clicks_that_never_come_are_counted_as_lost_once_others_have_resumed():
+    found = stream_through(HOURS, "hour", 168, Delivery(0.02, stall=(20.3, 3), is_lost=True))
+    (incident,) = of_groups(found.service).values()
+    assert (incident.group, incident.status) == ("all", "recovered")
+    due = HOURS.filter(pl.col("timestamp").rank("dense").is_between(189, 192))["clicks"].sum() * 3 / 4
+    assert incident.clicks_lost == pytest.approx(due, rel=0.25)
+
+
+@pytest.mark.parametrize(("interval", "events", "history", "ticks"), [("hour", HOURS, 206, 30), ("day", DAYS, 31, 288)])
+def test_one_ads_stopped_clicks_are_noticed_within_15_minutes(interval, events, history, ticks):
+    events = events.with_columns(pl.col("impressions", "clicks") * (10 if interval == "hour" else 20))
+    service, number = LocalService(make_estimator(Settings(interval=interval))), pl.col("timestamp").rank("dense")
+    stream = as_stream(events.filter(number > history), interval, Delivery(0.01, ticks=ticks))
+    broken = stream["timestamp"].min() + timedelta(hours=6.3 if interval == "hour" else 30)
+    stream = stream.filter((pl.col("ad_id") != "ad-01") | pl.col("clicks").is_null() | (pl.col("arrival") < broken))
+    stream = stream.filter(pl.col("arrival") <= broken + timedelta(minutes=15))
+    past = events.filter(number <= history).with_columns(total_of=pl.lit(interval), arrival=0)
+    for batch in (*replay(past, []), *replay(stream, [])):
+        service.process(batch, broken.timestamp())
+    assert [(each.ad_id, each.signal) for each in service.ads.open_incidents()] == [("ad-01", "drop")]
+
+
+def test_a_new_ad_is_served_from_its_growing_bucket_and_an_unknown_one_from_its_group():
+    service = LocalService(make_estimator(Settings(group_by=("campaign",))))
+    fleet = DAYS.with_columns(campaign=pl.when(pl.col("ad_id") < "ad-04").then(pl.lit("low")).otherwise(pl.lit("high")))
+    fleet = fleet.with_columns(
+        clicks=pl.col("impressions") // pl.when(campaign="low").then(500).otherwise(25), placement=pl.lit("any")
+    )
+    now = int(fleet["timestamp"].cast(pl.Datetime("ms")).dt.epoch("s").max()) + 86_400
+    service.process(next(replay(fleet.with_columns(arrival=0), [])), now)
+    new = {
+        "ad_id": "new",
+        "timestamp": now + 60 * np.arange(1, 21).repeat(2),
+        "impressions": [1000, None] * 20,
+        "clicks": [None, 2] * 20,
+    }
+    service.process(next(replay(pl.DataFrame(new).with_columns(arrival=0), [])), now + 1200)
+    betas = np.array(service.betas(["new", "cheap", "any"], now + 1200, {"cheap": "campaign=low"}))
+    expected = [0.002, 0.002, fleet["clicks"].sum() / fleet["impressions"].sum()]
+    assert betas[:, 0] / betas.sum(axis=1) == pytest.approx(expected, rel=0.2)
+    assert betas[0, 0] > 10 * betas[1, 0]
+
+
+def test_the_betas_limits_hold_the_truth():
+    assert 0.92 <= beta_coverage(Fleet(150, 70, seed=2)) <= 0.98
+
+
+def test_workers_learn_the_delay_keep_it_through_a_crash_and_see_a_stall(deploy):
+    deployment = deploy(interval="hour", click_delay="learn", kafka_client="confluent")
+    events = steady_fleet("hour", 30, 9, 6).filter(pl.col("timestamp").rank("dense") <= 192)
+    is_past, truth = pl.col("timestamp").rank("dense") <= 168, dict(events.select("ad_id", "true_ctr").iter_rows())
+    stream = as_stream(events.filter(~is_past), "hour", Delivery(2, "fixed", stall=(16, 3), ticks=6))
+    start = stream["arrival"].min()
+
+    def send(first, last):
+        part = stream.filter(
+            pl.col("arrival").is_between(start + timedelta(hours=first), start + timedelta(hours=last), "left")
+        )
+        deployment.send(keyed(part.drop("arrival")))
+        deployment.wait_until_read()
+        with FeatureClient(deployment.settings.redis, deployment.settings.prefix) as client:
+            now = start + timedelta(hours=last)
+            served, betas = client.get_many(list(truth), now), np.array(client.betas(list(truth), now))
+            assert client.sample(list(truth), now, random=Random(1)) == pytest.approx(list(truth.values()), rel=0.5)
+        assert [each.ctr for each in served] == pytest.approx(list(truth.values()), rel=0.2)
+        assert betas[:, 0] / betas.sum(axis=1) == pytest.approx([each.ctr for each in served], rel=1e-3)
+
+    deployment.send(keyed(events.filter(is_past).with_columns(total_of=pl.lit("hour"))))
+    worker = deployment.worker()
+    send(0, 1)
+    send(1, 10)
+    worker.kill()
+    worker = deployment.worker()
+    send(10, 15)
+    wait_for(lambda: worker.metric("click_delay_seconds", until="half") == 7200, "the learned delay")
+    send(15, 19)
+    (stall,) = wait_for(lambda: deployment.group_incidents(), "the fleet's incident").values()
+    assert (stall["group"], stall["signal"], stall["status"]) == ("all", "drop", "open")
+    wait_for(lambda: worker.metric("click_stall_seconds") > 7200, "the stall's gauge")
+    send(19, 23)
+    wait_for(lambda: [each["status"] for each in deployment.group_incidents().values()] == ["recovered"], "its end")
+    assert not deployment.read("alerts")
