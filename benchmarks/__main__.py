@@ -13,7 +13,7 @@ _USUAL = (
     *(kernels.against_pybats, kernels.against_particles, kernels.on_other_cpus),
     *(commands.start_up, commands.file_to_file, commands.other_commands, commands.python_api, reading.platform_files),
     *(service.one_event_a_bucket, service.harder_fleets, service.raw_events, service.resent_hour),
-    *(service.latency, service.two_workers, service.with_groups),
+    *(service.latency, service.two_workers, service.with_groups, service.formats),
     *(serving.feature_client, serving.publishing, serving.http_api, intent.query_intent),
     *(
         accuracy.grid_recovery,

@@ -17,6 +17,8 @@ from benchmarks.workers import Cost, Messages, keyed, servers
 from ctronline.events.timestamps import parse_timestamp
 from ctronline.state.heads import Heads
 from tests.deployment import CLIENTS
+from tests.registry import FakeRegistry
+from tests.serializers import MAPPING, serializer
 
 
 def _described(figure: Figure, cost: Cost) -> Figure:
@@ -137,6 +139,35 @@ def raw_events(run: Run) -> Iterator[Figure]:
             yield _described(
                 speed_up(f"Raw events {case}, {client}, against a counter", cost.cpu, theirs, target), cost
             )
+
+
+def formats(run: Run) -> Iterator[Figure]:
+    """The same raw events of 2,000 ads in each format, with a nested id and type words."""
+    random, size, costs = np.random.default_rng(run.seed), 50_000, dict[tuple[str, str], float]()
+    now = int(time.time()) // 3600 * 3_600_000 - 3_600_000
+    events = [
+        (f"ad-{ad}", now + n, "AD_VIEW" if n % 50 else "AD_CLICK") for n, ad in enumerate(random.zipf(1.2, size) % 2000)
+    ]
+    with servers(run) as bench, FakeRegistry() as registry:
+        for name in ("json", "json-schema", "avro", "protobuf"):
+            write = serializer(name, registry)
+            messages = [(event[0].encode(), write(*event)) for event in events]
+            for client in CLIENTS:
+                with bench.deploy(
+                    interval="hour", format=name, registry=registry.url, kafka_client=client, **MAPPING
+                ) as deployment:
+                    workers = bench.start(deployment)
+                    bench.cost(deployment, workers, messages)
+                    costs[name, client] = (cost := bench.cost(deployment, workers, 8 * messages)).cpu
+                yield _described(
+                    Figure(
+                        f"Raw events as {name}, {client}, against JSON",
+                        cost.cpu / costs["json", client],
+                        "x CPU",
+                        at_most=2,
+                    ),
+                    cost,
+                )
 
 
 def resent_hour(run: Run) -> Iterator[Figure]:

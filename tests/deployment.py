@@ -17,6 +17,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from redis import Redis as Client
 
 from ctrstream import brokers
+from ctrstream.brokers.base import describe_events
+from ctrstream.brokers.topics import output_topics
 from ctrstream.errors import UnavailableError
 from ctrstream.factory import make_estimator
 from ctrstream.pipeline import load_kernels
@@ -117,9 +119,7 @@ class Deployment:
     @cached_property
     def broker(self):
         broker = brokers.connect(load_settings(self.given | {"kafka_client": "confluent"}))
-        broker.create_topics(
-            [self.settings.topic(kind) for kind in ("events", "estimates", "groups", "alerts", "rejected")]
-        )
+        broker.create_topics([*self.settings.event_topics, *output_topics(self.settings)])
         return broker
 
     def environment(self, **changes):
@@ -144,15 +144,15 @@ class Deployment:
             {"bootstrap.servers": self.settings.kafka, "enable.idempotence": True, "log_level": 0} | options
         )
 
-    def send(self, messages, **options):
+    def send(self, messages, topic=None, **options):
         """`messages` are (key, value). `options` are librdkafka's, for a producer unlike ours."""
         if options:
             producer = self.producer(**options)
             for key, value in messages:
-                producer.produce(self.settings.topic("events"), value, key)
+                producer.produce(topic or self.settings.topic("events"), value, key)
             assert producer.flush(60) == 0
         elif messages:
-            self._producer.send(self.settings.topic("events"), *zip(*messages, strict=True))
+            self._producer.send(topic or self.settings.topic("events"), *zip(*messages, strict=True))
             self._producer.flush()
 
     @cached_property
@@ -161,7 +161,7 @@ class Deployment:
 
     def unread(self):
         """Records that some group of ads lacks, and announcements that are waiting."""
-        partitions = range(self.broker.describe(self.settings.topic("events")).partitions)
+        partitions = describe_events(self.broker, self.settings.event_topics).partitions
         bounds = self.broker.bounds(partitions)
         with open_redis(self.settings) as (redis, keys):
             positions = read_positions(redis, keys, partitions)

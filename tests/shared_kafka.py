@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from devtools.servers import Kafka, free_port
 
 USERS = ("kafka-python", "confluent")  # With the password "secret", and no rights until a test gives some.
+_UNSIGNED_TOKENS = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule"
 _LOGIN = "org.apache.kafka.common.security.plain.PlainLoginModule"
 
 
@@ -20,10 +21,11 @@ def find_or_start(folder):
             guarded, users = f"127.0.0.1:{free_port()}", " ".join(f'user_{name}="secret"' for name in USERS)
             properties = {
                 "listeners": f"SASL_PLAINTEXT://{guarded}",
-                "sasl.enabled.mechanisms": "PLAIN",
+                "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER",
+                "listener.name.sasl_plaintext.oauthbearer.sasl.jaas.config": f"{_UNSIGNED_TOKENS} required;",
                 "listener.name.sasl_plaintext.plain.sasl.jaas.config": f"{_LOGIN} required {users};",
                 "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-                "super.users": "User:ANONYMOUS",
+                "super.users": "User:ANONYMOUS;User:worker",
             }
             server = Kafka(folder / "kafka", properties=properties).start()
             record.write_text(json.dumps({"address": server.address, "guarded": guarded, "pid": server.process.pid}))

@@ -13,7 +13,7 @@ from ctronline.api.incident_reports import bucket_text
 from ctronline.estimator import Want
 from ctronline.window.counts import seeds_of
 from ctrstream.brokers.base import Messages
-from ctrstream.factory import make_decoder
+from ctrstream.factory import make_decoders
 from ctrstream.pipeline import Pipeline
 from ctrstream.sinks.nowhere import NoSink
 from ctrstream.sources.kafka import TopicSource
@@ -72,7 +72,7 @@ class Undisturbed:
         estimator, rows, incidents, self.rejected = deployment.estimator, [], [], []
         self.store, source = (
             MemoryStore(estimator.codec),
-            TopicSource(None, make_decoder(deployment.settings), deployment.settings, estimator),
+            TopicSource(None, make_decoders(deployment.settings), deployment.settings, estimator),
         )
         pipeline = Pipeline(estimator, self.store, NoSink(), Want(outlook=BUCKETS[estimator.interval]))
         records = as_polled(messages)
@@ -80,7 +80,7 @@ class Undisturbed:
             update = pipeline.process(batch := source.decode(records[start : start + batch_size]))
             rows += map(json.loads, update.messages)
             incidents += [msgspec.to_builtins(report) for _, report in update.announcements]
-            self.rejected += [(each.reason, each.preview) for each in batch.rejections("")]
+            self.rejected += [(each.reason, each.preview) for each in batch.rejections([""])]
         self.rows, self.incidents = (
             highest_revisions(rows, "ad_id", "bucket"),
             highest_revisions(incidents, "incident_id"),

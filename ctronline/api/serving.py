@@ -20,6 +20,7 @@ from ctronline.state.states import States
 _FEW_CLICKS, YOUNG_CLICKS = 5.0, 30.0  # Between these, the filter takes over from the counts.
 _COUNTS_DRIFT = 0.1  # The variance of the logit that fading counts do not show.
 _NOISE_SHARE = 0.5  # Of what the next bucket adds to the variance, the part that belongs to the underlying CTR.
+_UNCLICKABLE = 0.1  # The share of ads whose clicks are not counted at all, as with pixels and some video.
 _DAILY_DRIFT = 0.004
 
 # The present CTR of the narrowest of each ad's groups that has one, or NaN.
@@ -50,6 +51,7 @@ def serve(states: States, advance: Advance, per_day: int, priors: Priors | None)
         own = windows[ads[young]]
         clicks = own["recent_clicks"] + PRIOR_CLICKS
         counted = np.minimum(clicks / (own["recent_impressions"] + PRIOR_CLICKS / usual), 1)
+        counted *= np.where(own["lifetime_clicks"] > 0, 1, _chance_of_clickable(own["recent_impressions"] * usual))
         trust = ((own["lifetime_clicks"] - _FEW_CLICKS) / (YOUNG_CLICKS - _FEW_CLICKS)).clip(0, 1)[:, None]
         means[young] = trust * means[young] + (1 - trust) * counted[:, None]
         variances[young] = trust * variances[young] + (1 - trust) * (1 / clicks + _COUNTS_DRIFT)[:, None]
@@ -61,6 +63,12 @@ def beta_parameters(means: Floats, variances: Floats) -> Floats:
     means = means.clip(1e-9, 1 - 1e-6)
     alphas = 1 / (variances.clip(1e-9, 1 / PRIOR_CLICKS) * (1 - means))
     return np.stack([alphas, alphas * (1 - means) / means], axis=-1).astype(np.float32)
+
+
+def _chance_of_clickable(due: Floats) -> Floats:
+    """For an ad that has had no click, where an average one would have had so many."""
+    unlucky = (1 - _UNCLICKABLE) * (PRIOR_CLICKS / (PRIOR_CLICKS + due)) ** PRIOR_CLICKS
+    return unlucky / (unlucky + _UNCLICKABLE)
 
 
 def _logit_variance(low: Floats, high: Floats) -> Floats:

@@ -51,7 +51,8 @@ class FleetDelay:
 
     def arrival(self, lanes: Iterable[int]) -> Arrival:
         """With a standing for each of these lanes and each calendar."""
-        found = [self._standing(self.lanes[lane], calendar) for lane in lanes for calendar in self._calendars.all]
+        timed = [lane if self.lanes["clock"][lane] else self._busiest() for lane in lanes]  # One may have only clicks.
+        found = [self._standing(self.lanes[lane], calendar) for lane in timed for calendar in self._calendars.all]
         shares = np.zeros((len(found), max(len(each) for _, each in found)), np.float32)
         for row, (_, each) in zip(shares, found, strict=True):
             row[: len(each)] = each

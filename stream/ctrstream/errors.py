@@ -1,6 +1,6 @@
 """How the service fails."""
 
-from ctronline.errors import CtrOnlineError
+from ctronline.errors import CtrOnlineError, InputError
 
 
 class UnavailableError(CtrOnlineError):
@@ -17,3 +17,11 @@ class MissingTopicError(UnavailableError):
 
 class PositionError(CtrOnlineError):
     """Kafka no longer holds the events that follow the stored state, so carrying on would lose or repeat some."""
+
+
+class FlagsNeededError(InputError):
+    """The command would get further with these arguments."""
+
+    def __init__(self, message: str, flags: list[str]) -> None:
+        super().__init__(message)
+        self.flags = flags

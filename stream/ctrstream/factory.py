@@ -50,8 +50,17 @@ def make_estimator(settings: Settings, threads: int | None = None, model_file: b
     )
 
 
-def make_decoder(settings: Settings) -> Decoder:
-    return JsonDecoder(settings)
+def make_decoders(settings: Settings) -> dict[str, Decoder]:
+    """For each topic of events."""
+    return {topic: _make_decoder(settings.of_topic(topic)) for topic in settings.event_topics}
+
+
+def _make_decoder(settings: Settings) -> Decoder:
+    if settings.format == "json":
+        return JsonDecoder(settings)
+    from ctrstream.formats.framed import FramedDecoder
+
+    return FramedDecoder(settings)
 
 
 def _make_model(settings: Settings, model_file: bytes) -> Model | None:

@@ -32,6 +32,28 @@ class CalendarSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     rest_day: Weekday = "sunday"
 
 
+Format = Literal["json", "avro", "protobuf", "json-schema"]
+TypeWords = dict[str, Literal["impression", "click", "ignore"]]
+
+
+class TopicSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One topic's own values of the settings with these names."""
+
+    format: Format | None = None
+    implied_type: Literal["", "impression", "click"] | None = None
+    type_words: TypeWords | None = None
+    mode: Literal["auto", "add", "replace"] | None = None
+    ad_id_field: str | tuple[str, ...] | None = None
+    labels_field: str | tuple[str, ...] | None = None
+    timestamp_field: str | None = None
+    impressions_field: str | None = None
+    clicks_field: str | None = None
+    type_field: str | None = None
+    mode_field: str | None = None
+    calendar_field: str | None = None
+    event_id_field: str | None = None
+
+
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     interval: Annotated[Literal["day", "hour"], _about("calendar", "Length of a bucket.")] = "day"
     timezone: Annotated[str, _about("calendar", "IANA zone whose days and hours are the buckets.")] = "UTC"
@@ -123,6 +145,17 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         tuple[str, ...], _about("events", "Columns or JSON paths of labels, or of objects of them, or 'none'.")
     ] = ()
 
+    type_words: Annotated[
+        TypeWords, _about("events", "Your words for types, as in ad_view=impression,ad_click=click,hover=ignore.")
+    ] = {}
+    implied_type: Annotated[
+        Literal["", "impression", "click"],
+        _about("events", "The type of events that have neither a type nor counts.", flag=False),
+    ] = ""
+
+    encoding: Annotated[
+        str, _about("files", "Of a text file that is not UTF-8 or UTF-16, such as windows-1252 or shift-jis.")
+    ] = ""
     hour_field: Annotated[str, _about("files", "Column of the hour, where the date has its own, or 'none'.")] = ""
     one_ad: Annotated[str, _about("files", "Read the whole table as one ad, with this id.")] = ""
     sheet: Annotated[str, _about("files", "The workbook's sheet, if several hold a table.")] = ""
@@ -142,7 +175,24 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     prefix: Annotated[str, _about("names", "Start of the default topic, group and Redis key names.", pattern=_NAME)] = (
         "ctr"
     )
-    events_topic: Annotated[str, _about("kafka", "Default: PREFIX.events.")] = ""
+    events_topic: Annotated[
+        tuple[str, ...],
+        _about(
+            "kafka", "Up to 16, separated by commas. Add new ones at the end. Default: PREFIX.events.", max_length=16
+        ),
+    ] = ()
+    topics: Annotated[
+        dict[str, TopicSettings],
+        _about("kafka", "Each events topic's own format, fields and implied type.", flag=False),
+    ] = {}
+    format: Annotated[Format, _about("kafka", "Of events. All but json are in Confluent's wire format.")] = "json"
+    registry: Annotated[str, _about("kafka", "URL of the schema registry, for avro and protobuf.")] = ""
+    registry_username: Annotated[str, _about("kafka", "Its user.")] = ""
+    registry_password: Annotated[
+        str, _about("kafka", "Its password or, without a user, a bearer token.", flag=False)
+    ] = ""
+    registry_ca_file: Annotated[str, _about("kafka", "PEM file of authorities for it. Default: the system's.")] = ""
+    registry_cert_file: Annotated[str, _about("kafka", "PEM client certificate for it, with its key.")] = ""
     estimates_topic: Annotated[str, _about("worker", "Default: PREFIX.estimates.")] = ""
     alerts_topic: Annotated[str, _about("worker", "Default: PREFIX.alerts.")] = ""
     groups_topic: Annotated[str, _about("worker", "Default: PREFIX.groups.")] = ""
@@ -165,10 +215,17 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     kafka_key_file: Annotated[str, _about("kafka", "PEM key of that certificate.")] = ""
     kafka_key_password: Annotated[str, _about("kafka", "Password of that key.", flag=False)] = ""
     kafka_sasl_mechanism: Annotated[
-        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], _about("kafka", "SASL mechanism.")
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"],
+        _about("kafka", "SASL mechanism."),
     ] = "PLAIN"
-    kafka_username: Annotated[str, _about("kafka", "SASL user.")] = ""
-    kafka_password: Annotated[str, _about("kafka", "SASL password.", flag=False)] = ""
+    kafka_username: Annotated[str, _about("kafka", "SASL user, or OAuth client id.")] = ""
+    kafka_password: Annotated[str, _about("kafka", "SASL password, or OAuth client secret.", flag=False)] = ""
+    kafka_token_url: Annotated[str, _about("kafka", "OAuth token endpoint, for OAUTHBEARER.")] = ""
+    kafka_scope: Annotated[str, _about("kafka", "OAuth scope.")] = ""
+    kafka_region: Annotated[str, _about("kafka", "AWS region, for AWS_MSK_IAM.")] = ""
+    kafka_options: Annotated[
+        dict[str, Any], _about("kafka", "Further options, under the chosen client's own names.", flag=False)
+    ] = {}
 
     redis: Annotated[str, _about("redis", "redis:// or rediss:// URL.")] = "redis://127.0.0.1:6379"
     redis_sentinels: Annotated[
@@ -242,7 +299,33 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         return self.group or self.prefix
 
     def topic(self, kind: TopicKind) -> str:
-        return getattr(self, f"{kind}_topic") or f"{self.prefix}.{kind}"
+        """Of several topics of events, the first."""
+        return self.event_topics[0] if kind == "events" else getattr(self, f"{kind}_topic") or f"{self.prefix}.{kind}"
+
+    @property
+    def event_topics(self) -> tuple[str, ...]:
+        return self.events_topic or (f"{self.prefix}.events",)
+
+    def of_topic(self, topic: str) -> "Settings":
+        own = msgspec.to_builtins(self.topics.get(topic, TopicSettings()))
+        joined = {
+            name: _parts(text) for name in ("ad_id_field", "labels_field") if isinstance(text := own.get(name), str)
+        }
+        return msgspec.structs.replace(self, **own | joined)
+
+    @property
+    def writable_topic(self) -> str:
+        """Where `publish` and `replay` send their JSON."""
+        for topic in self.event_topics:
+            if self.of_topic(topic).format == "json":
+                return topic
+        raise InputError("This sends JSON, which none of the events topics holds. Add one that does to --events-topic.")
+
+    def __post_init__(self) -> None:
+        if len(set(self.event_topics)) < len(self.event_topics):
+            raise ValueError("events_topic names a topic twice")
+        if unknown := self.topics.keys() - set(self.event_topics):
+            raise ValueError(f"topics has {unknown.pop()!r}, which events_topic does not name")
 
 
 def stated_settings(flags: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
@@ -261,12 +344,20 @@ def load_settings(flags: Mapping[str, Any] = {}, file: Path | None = None) -> Se
         for field in msgspec.structs.fields(Settings):
             if isinstance(text := given.get(field.name), str):
                 if isinstance(field.default, tuple):
-                    given[field.name] = [part.strip() for part in text.split(",") if part.strip()]
+                    given[field.name] = _parts(text)
+                elif field.name == "type_words" and not text.lstrip().startswith("{"):
+                    given[field.name] = {
+                        word: kind for word, _, kind in (each.rpartition("=") for each in _parts(text))
+                    }
                 elif field.default_factory is dict:
                     given[field.name] = msgspec.json.decode(text)
         return msgspec.convert(given, Settings, strict=False)
     except msgspec.DecodeError as error:
         raise InputError(f"Bad setting: {str(error).replace('`$.', '`')}. docs/settings.md lists them all.") from None
+
+
+def _parts(text: str) -> tuple[str, ...]:
+    return tuple(part.strip() for part in text.split(",") if part.strip())
 
 
 def _read_file(file: Path | None) -> dict[str, Any]:

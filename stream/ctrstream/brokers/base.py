@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -22,6 +23,15 @@ TOPIC_STRIDE = 100_000  # The partitions of a second topic of events are numbere
 def lane_of(partition: Any) -> Any:
     """Its number within its own topic. Of a number or an array."""
     return partition % TOPIC_STRIDE
+
+
+def locate(topics: Sequence[str], partition: int) -> tuple[str, int]:
+    """The topic, and the number there."""
+    return topics[partition // TOPIC_STRIDE], lane_of(partition)
+
+
+def number_of(topics: Sequence[str], topic: str, partition: int) -> int:
+    return topics.index(topic) * TOPIC_STRIDE + partition
 
 
 class Message(NamedTuple):
@@ -66,10 +76,22 @@ class Messages:
         kept = np.delete(np.arange(len(self)), indices)
         return Messages(self.partitions[kept], self.offsets[kept], self.timestamps[kept], values)
 
+    def by_topic(self) -> Iterator[tuple[int, "Messages"]]:
+        """With each topic's place in the settings."""
+        topics = self.partitions // TOPIC_STRIDE
+        for topic in np.flatnonzero(np.bincount(topics, minlength=1)).tolist() or [0]:
+            kept = topics == topic
+            values = self.values if kept.all() else list(compress(self.values, kept.tolist()))
+            yield topic, Messages(self.partitions[kept], self.offsets[kept], self.timestamps[kept], values)
+
     def last_indices(self) -> dict[int, int]:
-        """Of each partition's last message."""
-        partitions = self.partitions
-        return {int(p): int(np.flatnonzero(partitions == p)[-1]) for p in np.flatnonzero(np.bincount(partitions))}
+        return last_places(self.partitions)
+
+
+def last_places(partitions: NDArray[np.int64]) -> dict[int, int]:
+    """Where each occurs last."""
+    ends = np.flatnonzero(np.diff(partitions, append=-1))
+    return dict(zip(partitions[ends].tolist(), ends.tolist(), strict=True))
 
 
 NO_MESSAGES = Messages.of((), (), (), [])
@@ -86,13 +108,30 @@ class Description(NamedTuple):
     partitions: int
 
 
+class EventTopics(tuple[Description, ...]):
+    @property
+    def partitions(self) -> list[int]:
+        return [place * TOPIC_STRIDE + number for place, topic in enumerate(self) for number in range(topic.partitions)]
+
+    @property
+    def ids(self) -> list[str]:
+        return [topic.topic_id for topic in self]
+
+    def id_of(self, partition: int) -> str:
+        return self[partition // TOPIC_STRIDE].topic_id
+
+
+def describe_events(broker: "Broker", topics: Sequence[str]) -> EventTopics:
+    return EventTopics(map(broker.describe, topics))
+
+
 class Progress(NamedTuple):
     next_offset: int  # Past transaction markers and aborted records too.
     end: int
 
 
 class Consumer(Protocol):
-    """A member of the group, reading committed records of the events topic."""
+    """A member of the group, reading committed records of the events topics."""
 
     @property
     def joined(self) -> bool: ...
@@ -104,6 +143,9 @@ class Consumer(Protocol):
 
     def seek(self, offsets: Mapping[int, int]) -> None:
         """Set the position in every assigned partition."""
+
+    def pause(self, partitions: Collection[int], paused: bool) -> None:
+        """Stop fetching from these, or go on. `seek` goes on with all."""
 
     def progress(self) -> dict[int, Progress]:
         """By partition, as far as the last fetch knew."""
@@ -140,7 +182,7 @@ class Broker(Protocol):
         """Such as READ and WRITE. None if the topic is missing, or the broker does not say."""
 
     def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]:
-        """Of the events topic, for the workers' group."""
+        """Of the events topics, for the workers' group."""
 
     def read_all(self, topic: str, last: int | None = None) -> Iterator[Message]:
         """What it holds now, or the `last` records of each partition, outside any group."""

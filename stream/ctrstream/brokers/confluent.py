@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import compress, count
-from operator import itemgetter
+from operator import add, itemgetter
 from typing import Any, Literal
 
 import confluent_kafka as kafka
@@ -13,7 +13,18 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec  # type: ignore[attr-defined]
 
 from ctronline.errors import InputError
-from ctrstream.brokers.base import USUAL_BATCH_BYTES, Bounds, Description, Message, Messages, Progress, replica_choices
+from ctrstream.brokers.base import (
+    USUAL_BATCH_BYTES,
+    Bounds,
+    Description,
+    Message,
+    Messages,
+    Progress,
+    locate,
+    number_of,
+    replica_choices,
+)
+from ctrstream.brokers.tokens import token_source
 from ctrstream.errors import MissingTopicError, TooLargeError, UnavailableError
 from ctrstream.settings import Settings
 
@@ -55,25 +66,29 @@ def _connection_options(settings: Settings) -> dict[str, Any]:
         "topic.metadata.refresh.interval.ms": 10_000,  # Added partitions are noticed within this time.
         "logger": logging.getLogger("confluent_kafka"),
     }
-    if settings.kafka_security.startswith("sasl"):
+    if tokens := token_source(settings):
+        options["sasl.mechanism"], options["oauth_cb"] = "OAUTHBEARER", lambda _: tokens()
+    elif settings.kafka_security.startswith("sasl"):
         options["sasl.mechanism"] = settings.kafka_sasl_mechanism
         options["sasl.username"], options["sasl.password"] = settings.kafka_username, settings.kafka_password
-    return {name: value for name, value in options.items() if value}
+    return {name: value for name, value in options.items() if value} | settings.kafka_options
 
 
 def _reader_options(settings: Settings) -> dict[str, Any]:
-    return _connection_options(settings) | {
-        "group.id": settings.consumer_group,
-        "enable.auto.commit": False,
-        "enable.auto.offset.store": False,
-        "enable.partition.eof": True,
-        "isolation.level": "read_committed",
-        # A prefetched record takes several times its size, and a whole fetch may come on top of the queue.
-        "queued.min.messages": 40_000,
-        "queued.max.messages.kbytes": 4 << 10,
-        "fetch.max.bytes": 2 << 20,
-        "fetch.queue.backoff.ms": 10,
-    }
+    # A prefetched record takes several times its size, and a whole fetch may come on top of the queue.
+    sizes = {"queued.min.messages": 40_000, "queued.max.messages.kbytes": 4 << 10, "fetch.max.bytes": 2 << 20}
+    return (
+        sizes
+        | {"fetch.queue.backoff.ms": 10}
+        | _connection_options(settings)
+        | {
+            "group.id": settings.consumer_group,
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "enable.partition.eof": True,
+            "isolation.level": "read_committed",
+        }
+    )
 
 
 class ConfluentBroker:
@@ -140,22 +155,25 @@ class ConfluentBroker:
             return [each.name for each in future.result().authorized_operations or ()] or None
 
     def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]:
-        chosen = [TopicPartition(self._settings.topic("events"), number) for number in partitions]
+        chosen = [TopicPartition(*locate(self._settings.event_topics, number)) for number in partitions]
         if not chosen:
             return {}
         with _translating_errors(self._settings):
             firsts, ends = self._first_and_end_offsets(chosen)
             asked = kafka.ConsumerGroupTopicPartitions(self._settings.consumer_group, chosen)
             (future,) = self._admin.list_consumer_group_offsets([asked], request_timeout=self._wait).values()
-            committed = {each.partition: each.offset for each in future.result().topic_partitions if each.offset >= 0}
-        return {number: Bounds(firsts[number], ends[number], committed.get(number)) for number in partitions}
+            committed = {each: each.offset for each in future.result().topic_partitions if each.offset >= 0}
+        return {
+            number: Bounds(firsts[each], ends[each], committed.get(each))
+            for number, each in zip(partitions, chosen, strict=True)
+        }
 
     def read_all(self, topic: str, last: int | None = None) -> Iterator[Message]:
         chosen = [TopicPartition(topic, number) for number in range(self.describe(topic).partitions)]
         options = _reader_options(self._settings) | {"fetch.wait.max.ms": 50, "auto.offset.reset": "earliest"}
         with _translating_errors(self._settings), closing(kafka.Consumer(options)) as reader:
-            firsts, ends = self._first_and_end_offsets(chosen)
-            unfinished = {number for number, first in firsts.items() if first < ends[number]}
+            firsts, ends = ([found[each] for each in chosen] for found in self._first_and_end_offsets(chosen))
+            unfinished = {number for number, first in enumerate(firsts) if first < ends[number]}
             reader.assign(
                 [TopicPartition(topic, p, max(firsts[p], ends[p] - last) if last else firsts[p]) for p in unfinished]
             )
@@ -182,10 +200,10 @@ class ConfluentBroker:
     def close(self) -> None:
         del self._admin
 
-    def _first_and_end_offsets(self, partitions: list[TopicPartition]) -> Iterator[dict[int, int]]:
+    def _first_and_end_offsets(self, partitions: list[TopicPartition]) -> Iterator[dict[TopicPartition, int]]:
         for spec in (OffsetSpec.earliest(), OffsetSpec.latest()):  # type: ignore[no-untyped-call]
             futures = self._admin.list_offsets(dict.fromkeys(partitions, spec), request_timeout=self._wait)
-            yield {each.partition: future.result().offset for each, future in futures.items()}
+            yield {each: future.result().offset for each, future in futures.items()}
 
 
 def _failure(future: Any) -> str:
@@ -193,17 +211,20 @@ def _failure(future: Any) -> str:
     return str(failure.args[0].name()) if (failure := future.exception()) else ""
 
 
-def _messages(records: Sequence[Any]) -> Messages:
+def _messages(records: Sequence[Any], topics: Sequence[str] = ()) -> Messages:
     record: Any = kafka.Message
     partitions, offsets, timestamps, values = (
         map(field, records) for field in (record.partition, record.offset, record.timestamp, record.value)
     )
+    if len(topics) > 1:
+        firsts = {topic: number_of(topics, topic, 0) for topic in topics}
+        partitions = map(add, partitions, map(firsts.__getitem__, map(record.topic, records)))
     return Messages.of(partitions, offsets, map(itemgetter(1), timestamps), list(values))
 
 
 class _Consumer:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._topic = settings, settings.topic("events")
+        self._settings, self._topics = settings, settings.event_topics
         self.joined = self._positioned = False
         self._next_offsets: dict[int, int] = {}
         timing = {
@@ -212,7 +233,9 @@ class _Consumer:
         }
         # With "error", a position that Kafka lacks is reported. A silent jump would lose or repeat events.
         self._client = kafka.Consumer(_reader_options(settings) | timing | {"auto.offset.reset": "error"})
-        self._client.subscribe([self._topic], on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked)
+        self._client.subscribe(
+            list(self._topics), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
+        )
 
     def poll(self, limit: int, seconds: float) -> Messages | None:
         with _translating_errors(self._settings):
@@ -225,7 +248,7 @@ class _Consumer:
                     raise KafkaException(failures[0])
         if not self._positioned:
             return None
-        messages = _messages(records)
+        messages = _messages(records, self._topics)
         # The client's own position may be stale just after a seek. The notice of a partition's end has the next offset,
         # past any transaction markers.
         for partition, last in messages.last_indices().items():
@@ -233,17 +256,25 @@ class _Consumer:
         return messages.without(list(compress(count(), errors))) if any(errors) else messages
 
     def partitions(self) -> list[int]:
-        return sorted(each.partition for each in self._client.assignment())
+        return sorted(map(self._number, self._client.assignment()))
 
     def seek(self, offsets: Mapping[int, int]) -> None:
         with _translating_errors(self._settings):
-            self._client.assign([TopicPartition(self._topic, number, offset) for number, offset in offsets.items()])
+            self._client.assign(places := self._places(offsets))
+            if len(self._topics) > 1:
+                self._client.resume(places)
         self._next_offsets, self._positioned = dict(offsets), self.joined
+
+    def pause(self, partitions: Collection[int], paused: bool) -> None:
+        with _translating_errors(self._settings):
+            (self._client.pause if paused else self._client.resume)(
+                self._places({p: self._next_offsets[p] for p in partitions})
+            )
 
     def progress(self) -> dict[int, Progress]:
         with _translating_errors(self._settings):
             return {
-                each.partition: Progress(self._next_offsets[each.partition], end)
+                self._number(each): Progress(self._next_offsets[self._number(each)], end)
                 for each in self._client.assignment()
                 if (end := self._client.get_watermark_offsets(each, cached=True)[1]) >= 0
             }
@@ -251,12 +282,18 @@ class _Consumer:
     def commit(self, offsets: Mapping[int, int], wait: bool = False) -> None:
         with _translating_errors(self._settings):
             self._client.commit(
-                offsets=[TopicPartition(self._topic, *each) for each in offsets.items()],
+                offsets=self._places(offsets),
                 asynchronous=not wait,  # type: ignore[call-overload]
             )
 
     def close(self) -> None:
         self._client.close()
+
+    def _number(self, place: TopicPartition) -> int:
+        return number_of(self._topics, place.topic, place.partition)
+
+    def _places(self, offsets: Mapping[int, int]) -> list[TopicPartition]:
+        return [TopicPartition(*locate(self._topics, number), offset) for number, offset in offsets.items()]
 
     def _assigned(self, client: Any, partitions: Any) -> None:
         self.joined, self._positioned = True, False
@@ -273,6 +310,7 @@ class _Producer:
             _connection_options(settings)
             | {
                 "enable.idempotence": True,
+                "acks": "all",
                 "partitioner": "murmur2_random",
                 "batch.size": batch_bytes,
                 "linger.ms": 20,  # `flush` ends the wait.

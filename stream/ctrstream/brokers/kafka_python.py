@@ -11,11 +11,23 @@ from uuid import UUID
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetSpec, errors
 from kafka.admin import ConfigResource
+from kafka.net.sasl.oauth import AbstractTokenProvider
 from kafka.partitioner import murmur2
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from ctronline.errors import InputError
-from ctrstream.brokers.base import USUAL_BATCH_BYTES, Bounds, Description, Message, Messages, Progress, replica_choices
+from ctrstream.brokers.base import (
+    USUAL_BATCH_BYTES,
+    Bounds,
+    Description,
+    Message,
+    Messages,
+    Progress,
+    locate,
+    number_of,
+    replica_choices,
+)
+from ctrstream.brokers.tokens import TokenSource, token_source
 from ctrstream.errors import MissingTopicError, TooLargeError, UnavailableError
 from ctrstream.settings import Settings
 
@@ -47,8 +59,25 @@ def _translating_errors(settings: Settings) -> Iterator[None]:
         raise UnavailableError(f"Kafka at {settings.kafka} failed: {error}") from None
 
 
+class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, source: TokenSource) -> None:
+        self._source = source
+
+    def token(self) -> str:
+        return self._source()[0]
+
+
+def _client(kind: Any, settings: Settings, **own: Any) -> Any:
+    """With those of the user's options that this kind of client has. The guarantees rest on `own`, which win."""
+    known = {name for each in (KafkaAdminClient, KafkaConsumer, KafkaProducer) for name in each.DEFAULT_CONFIG}
+    if unknown := settings.kafka_options.keys() - known:
+        raise InputError(f"kafka_options has {unknown.pop()!r}, which kafka-python does not know.")
+    passed = {name: value for name, value in settings.kafka_options.items() if name in kind.DEFAULT_CONFIG}
+    return kind(**_connection_options(settings) | passed | own)
+
+
 def _connection_options(settings: Settings) -> dict[str, Any]:
-    options = {
+    options: dict[str, Any] = {
         "bootstrap_servers": [address.strip() for address in settings.kafka.split(",")],
         "client_id": "ctronline",
         "security_protocol": settings.kafka_security.upper(),
@@ -61,7 +90,9 @@ def _connection_options(settings: Settings) -> dict[str, Any]:
         "reconnect_backoff_max_ms": 2000,
         "metadata_max_age_ms": 10_000,  # Added partitions are noticed within this time.
     }
-    if settings.kafka_security.startswith("sasl"):
+    if tokens := token_source(settings):
+        options["sasl_mechanism"], options["sasl_oauth_token_provider"] = "OAUTHBEARER", _Tokens(tokens)
+    elif settings.kafka_security.startswith("sasl"):
         options["sasl_mechanism"] = settings.kafka_sasl_mechanism
         options["sasl_plain_username"], options["sasl_plain_password"] = (
             settings.kafka_username,
@@ -74,7 +105,7 @@ class KafkaPythonBroker:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         with _translating_errors(settings):
-            self._admin = KafkaAdminClient(**_connection_options(settings))
+            self._admin = _client(KafkaAdminClient, settings)
 
     @contextmanager
     def _administering(self) -> Iterator[None]:
@@ -86,8 +117,10 @@ class KafkaPythonBroker:
             raise
         except UnavailableError:
             with suppress(errors.KafkaError):
-                options = _connection_options(self._settings) | {"bootstrap_timeout_ms": _RENEWAL_MS}
-                stale, self._admin = self._admin, KafkaAdminClient(**options)
+                stale, self._admin = (
+                    self._admin,
+                    _client(KafkaAdminClient, self._settings, bootstrap_timeout_ms=_RENEWAL_MS),
+                )
                 stale.close()
             raise
 
@@ -139,7 +172,7 @@ class KafkaPythonBroker:
         return description
 
     def bounds(self, partitions: Collection[int]) -> dict[int, Bounds]:
-        chosen = [TopicPartition(self._settings.topic("events"), number) for number in partitions]
+        chosen = [TopicPartition(*locate(self._settings.event_topics, number)) for number in partitions]
         if not chosen:
             return {}
         with self._administering():
@@ -150,17 +183,20 @@ class KafkaPythonBroker:
             group = self._settings.consumer_group
             commits = self._admin.list_group_offsets({group: chosen})[group]
         committed = {each: commit.offset for each, commit in commits.items() if commit.offset >= 0}
-        return {each.partition: Bounds(firsts[each].offset, ends[each].offset, committed.get(each)) for each in chosen}
+        return {
+            number: Bounds(firsts[each].offset, ends[each].offset, committed.get(each))
+            for number, each in zip(partitions, chosen, strict=True)
+        }
 
     def read_all(self, topic: str, last: int | None = None) -> Iterator[Message]:
         chosen = [TopicPartition(topic, number) for number in range(self.describe(topic).partitions)]
-        options = _connection_options(self._settings) | {
+        options = {
             "isolation_level": "read_committed",
             "auto_offset_reset": "earliest",
         }
         with (
             _translating_errors(self._settings),
-            KafkaConsumer(**options, enable_auto_commit=False, fetch_max_wait_ms=50) as reader,
+            _client(KafkaConsumer, self._settings, **options, enable_auto_commit=False, fetch_max_wait_ms=50) as reader,
         ):
             reader.assign(chosen)
             wait = self._settings.timeout * 1000
@@ -186,9 +222,11 @@ class KafkaPythonBroker:
         self._admin.close()
 
 
-def _messages(fetched: Mapping[Any, Sequence[Any]]) -> Messages:
+def _messages(fetched: Mapping[Any, Sequence[Any]], topics: Sequence[str] = ()) -> Messages:
     records = list(chain.from_iterable(fetched.values()))
     partitions, offsets, timestamps, values = (map(attrgetter(field), records) for field in Message._fields)
+    if len(topics) > 1:
+        partitions = chain.from_iterable([number_of(topics, *place)] * len(own) for place, own in fetched.items())  # type: ignore[assignment]
     return Messages.of(partitions, offsets, timestamps, list(values))
 
 
@@ -205,9 +243,10 @@ class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 def _subscribe(settings: Settings) -> tuple[KafkaConsumer, _Membership]:
-    topic, membership = settings.topic("events"), _Membership()
-    client = KafkaConsumer(
-        **_connection_options(settings),
+    topics, membership = list(settings.event_topics), _Membership()
+    client = _client(
+        KafkaConsumer,
+        settings,
         group_id=settings.consumer_group,
         enable_auto_commit=False,
         auto_offset_reset="none",  # A silent jump would lose or repeat events.
@@ -218,15 +257,15 @@ def _subscribe(settings: Settings) -> tuple[KafkaConsumer, _Membership]:
         fetch_max_bytes=8 << 20,
         metrics_enabled=False,
     )
-    client.subscribe([topic], listener=membership)
+    client.subscribe(topics, listener=membership)
     with suppress(errors.KafkaError):  # Without the topic's metadata, the first join would assign nothing.
-        client.beginning_offsets([TopicPartition(topic, 0)], settings.timeout * 1000)
+        client.beginning_offsets([TopicPartition(topic, 0) for topic in topics], settings.timeout * 1000)
     return client, membership
 
 
 class _Consumer:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._topic = settings, settings.topic("events")
+        self._settings, self._topics = settings, settings.event_topics
         self._client, self._membership = _subscribe(settings)
         self._failed_joins = 0
 
@@ -241,7 +280,7 @@ class _Consumer:
                 self._finish_joining()
             except (errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError, errors.LogTruncationError):
                 self._membership.positioned = False
-        return _messages(fetched) if self._membership.positioned else None
+        return _messages(fetched, self._topics) if self._membership.positioned else None
 
     def _finish_joining(self) -> None:
         """The client throws away a join that ends between two polls, so leave no gap until it is done.
@@ -258,26 +297,32 @@ class _Consumer:
             stuck.close(autocommit=False, timeout_ms=_CLOSE_MS)
 
     def partitions(self) -> list[int]:
-        return sorted(assigned.partition for assigned in self._client.assignment())
+        return sorted(number_of(self._topics, *assigned) for assigned in self._client.assignment())
 
     def seek(self, offsets: Mapping[int, int]) -> None:
         for partition, offset in offsets.items():
-            self._client.seek(TopicPartition(self._topic, partition), offset)
+            self._client.seek(self._place(partition), offset)
+        self.pause(offsets, False)
         self._membership.positioned = self.joined
+
+    def pause(self, partitions: Collection[int], paused: bool) -> None:
+        places = set(map(self._place, partitions)) & self._client.assignment()
+        (self._client.pause if paused else self._client.resume)(*places)
+
+    def _place(self, partition: int) -> TopicPartition:
+        return TopicPartition(*locate(self._topics, partition))
 
     def progress(self) -> dict[int, Progress]:
         with _translating_errors(self._settings):
             return {
-                each.partition: Progress(position, end)
+                number_of(self._topics, *each): Progress(position, end)
                 for each in self._client.assignment()
                 if (end := self._client.highwater(each)) is not None
                 and (position := self._client.position(each, timeout_ms=100)) is not None
             }
 
     def commit(self, offsets: Mapping[int, int], wait: bool = False) -> None:
-        places = {
-            TopicPartition(self._topic, number): OffsetAndMetadata(offset, "", -1) for number, offset in offsets.items()
-        }
+        places = {self._place(number): OffsetAndMetadata(offset, "", -1) for number, offset in offsets.items()}
         with _translating_errors(self._settings):
             if wait:
                 self._client.commit(places, self._settings.timeout * 1000)
@@ -297,8 +342,9 @@ def _key_hash(key: bytes) -> int:
 class _Producer:
     def __init__(self, settings: Settings, batch_bytes: int) -> None:
         self._settings, wait = settings, int(settings.timeout * 1000)
-        self._client = KafkaProducer(
-            **_connection_options(settings),
+        self._client = _client(
+            KafkaProducer,
+            settings,
             acks="all",
             metrics_enabled=False,
             batch_size=batch_bytes,

@@ -21,18 +21,26 @@ def output_topics(settings: Settings) -> list[str]:
     return [settings.topic(kind) for kind in _RIGHTS if kind != "events"]
 
 
+def _topics(settings: Settings) -> list[tuple[TopicKind, str]]:
+    return [
+        (kind, topic)
+        for kind in _RIGHTS
+        for topic in (settings.event_topics if kind == "events" else [settings.topic(kind)])
+    ]
+
+
 def prepare_topics(broker: Broker, settings: Settings) -> None:
     """Create those that are missing, and refuse now what would fail or lose events later."""
     _require_rights(broker, settings)
-    broker.create_topics(list(map(settings.topic, _RIGHTS)))
+    broker.create_topics([topic for _, topic in _topics(settings)])
     _require_rights(broker, settings)
     if not broker.describe(settings.topic("events")).topic_id:
         raise InputError(
             f"Kafka at {settings.kafka} gives topics no ids, so one that was created again could not be told from the "
             "old one. ctronline needs Apache Kafka 2.8 or later, or a broker that has topic ids."
         )
-    for kind in _RIGHTS:
-        found = broker.topic_settings(topic := settings.topic(kind))
+    for kind, topic in _topics(settings):
+        found = broker.topic_settings(topic)
         if not found:
             log.warning(
                 "A topic's size limit and compaction cannot be checked without DescribeConfigs", extra={"topic": topic}
@@ -65,7 +73,7 @@ def _require_rights(broker: Broker, settings: Settings) -> None:
     needed: list[tuple[Literal["topic", "group"], str, tuple[str, ...]]] = [
         ("group", settings.consumer_group, ("READ",))
     ]
-    needed += [("topic", settings.topic(kind), rights) for kind, rights in _RIGHTS.items()]
+    needed += [("topic", topic, _RIGHTS[kind]) for kind, topic in _topics(settings)]
     lacking = [
         f"{right.title()} on the {kind} {name}"
         for kind, name, rights in needed

@@ -3,20 +3,30 @@
 import atexit
 import gc
 import os
+import re
+import shlex
 from typing import Any
 
 import click
 
 from ctronline.errors import CtrOnlineError
 from ctrstream.cli import analysis, demo, intent, kafka, operations, report, run, serve, simulate
+from ctrstream.errors import FlagsNeededError
 
 
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["arguments"] = list(args)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
+        except FlagsNeededError as error:
+            command = re.sub(r"//\S*@", "//LOGIN@", shlex.join(["ctronline", *ctx.meta["arguments"], *error.flags]))
+            raise click.ClickException(f"{error}\n\n  {command}") from None
         except (CtrOnlineError, OSError) as error:
             raise click.ClickException(str(error)) from None
 

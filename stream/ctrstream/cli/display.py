@@ -67,6 +67,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def say_each(lines: Sequence[str]) -> None:
+    for line in lines:
+        say(line)
+
+
 def exit_on_problems(problems: Problems) -> None:
     if problems:
         for line in problems.describe():

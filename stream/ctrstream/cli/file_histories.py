@@ -16,6 +16,7 @@ class FileHistories(Histories):
         self._doing = doing
         with display.progress("Reading"):
             self.source = FileSource([file], settings)
+        display.say_each(self.source.notes())
 
     def finish(self) -> None:
         """Say what went wrong, if anything did, and exit accordingly."""

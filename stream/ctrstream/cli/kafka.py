@@ -52,6 +52,7 @@ def publish(file: Path, settings: Settings) -> None:
     started, identity = time.perf_counter(), settings.digest(("events", "files"), digest_of(file))
     with display.progress("Reading"):
         source = FileSource([file], settings, order="time")
+    display.say_each(source.notes())
     with publisher(settings, identity) as topic, display.progress("Publishing", source.size) as advance:
         for batch in source.batches():
             topic.send(batch, batch.event_ids)

@@ -54,6 +54,7 @@ def backfill(files: tuple[Path, ...], rebuild: bool, overlap: "Overlap | None", 
         claim.record(redis, keys)
         with display.progress("Reading"):
             source = FileSource(list(distinct.values()), settings)
+        display.say_each(source.notes())
         options = Options(digest, rebuild, overlap, int(1000 * written))
         job, groups = Backfill(redis, keys, estimator, options), GroupBackfill(redis, keys, estimator, options)
         with display.progress("Backfilling", source.size) as advance:
@@ -202,5 +203,5 @@ def _reposition(settings: Settings, repair: Callable[..., list[str]]) -> None:
     from ctrstream.stores.opening import open_redis
 
     with open_redis(settings, as_stored=True) as (redis, keys), closing(brokers.connect(settings)) as broker:
-        moves = repair(redis, keys, broker, settings.topic("events"))
+        moves = repair(redis, keys, broker, settings.event_topics)
     click.echo("\n".join(moves) or "Every position was valid already.")

@@ -54,7 +54,7 @@ def refuse_overwrite(source: Path, *outputs: Path | None) -> None:
 def _option(field: msgspec.structs.FieldInfo) -> Callable[[Command], Command]:
     kind, about = get_args(field.type)
     choices = click.Choice(get_args(kind), case_sensitive=False) if get_origin(kind) is Literal else None
-    default = f"  [default: {field.default}]" if field.default not in ("", (), None, 0) else ""
+    default = f"  [default: {field.default}]" if field.default not in ("", (), None, 0, msgspec.NODEFAULT) else ""
     metavar = None if choices else "NUMBER" if field.default is None or kind in (int, float) else "TEXT"
     return click.option(
         f"--{field.name.replace('_', '-')}", type=choices, metavar=metavar, help=about.description + default

@@ -49,6 +49,7 @@ class Body:
             list(self._counts),
         )
         self._kinds = RowKinds(cells, {place: grid.header[place] for place in self._places})
+        self.header_lines = self._kinds.header_lines
         self._numbers = Counts(settings.decimal_mark, grid.sample, lambda: self.texts(cells_of("count")))
         self._missing = [] if is_export else ["nan"]  # As data frames write a count that is missing.
         self._totals = Totals(settings.totals, list(self._counts), lambda: map(self._classified, grid.frames()))

@@ -9,6 +9,8 @@ from itertools import product
 from typing import Literal, NamedTuple
 
 from ctronline.errors import InputError
+from ctrstream.errors import FlagsNeededError
+from ctrstream.files import vocabulary
 from ctrstream.files.grids import Row
 from ctrstream.files.limits import MAX_TITLE_ROWS
 from ctrstream.wire.mapping import NOWHERE, flag_of
@@ -17,12 +19,6 @@ from ctrstream.wire.mapping import NOWHERE, flag_of
 Role = Literal["id", "time", "hour", "end", "count", "text", "labels"]
 
 _LONGEST_NAME = 300
-_START_AND_END_WORDS = (
-    ("starts start begin from since first", "ends end stop to until last"),
-    ("début inicio início inizio", "fin fim término encerramento fine termine"),
-    ("beginn start von begin", "ende end bis einde eind"),
-    ("начала начало 開始 开始 시작", "окончания окончание конец 終了 结束 종료"),
-)
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,7 @@ class Column:
     unless: str = ""  # Another column that makes a required one unnecessary.
     words: tuple[str, ...] = ()  # Its values, by which it is told from an unrelated column with a like heading.
     chosen: tuple[str, ...] = ()  # The user's headings, in place of the aliases. An id or labels may have several.
+    is_hierarchy: bool = False  # Unless it is chosen, `find_hierarchy` finds it.
 
     @cached_property
     def ranks(self) -> list[set[str]]:
@@ -79,36 +76,49 @@ def match_columns(header: Row, sample: Sequence[Row], columns: Sequence[Column])
         raise InputError("it is empty. Export it again.")
     places: dict[str, list[int]] = {}
     labels: dict[str, list[int]] = {}
+    faults: dict[str, FlagsNeededError] = {}
     for column in sorted(columns, key=lambda column: not column.chosen):
-        if column.role == "end":
-            continue
-        if column.role == "labels":  # A part of the id may be one too.
-            labels[column.name] = [_find_chosen(dict(enumerate(header)), heading, column) for heading in column.chosen]
-            continue
         taken = {place for found in places.values() for place in found}
         free = {place: heading for place, heading in enumerate(header) if place not in taken}
-        if column.chosen and column.chosen != NOWHERE:
-            places[column.name] = [_find_chosen(free, heading, column) for heading in column.chosen]
-        elif found := _find_alias(free, sample, column):
-            places[column.name] = found
-    if missing := [c.name for c in columns if c.required and not {c.name, c.unless} & places.keys()]:
-        raise InputError(
-            f"no column was found for {', '.join(missing)} among {listed(header)}. "
-            f"Name {'each' if missing[1:] else 'it'} with {', '.join(map(flag_of, missing))}."
-        )
+        try:
+            if column.role == "labels":  # A part of the id may be one too.
+                labels[column.name] = [_find_chosen(dict(enumerate(header)), each, column) for each in column.chosen]
+            elif column.chosen and column.chosen != NOWHERE:
+                places[column.name] = [_find_chosen(free, heading, column) for heading in column.chosen]
+            elif column.role != "end" and not column.is_hierarchy and (found := _find_alias(free, sample, column)):
+                places[column.name] = found
+        except FlagsNeededError as error:
+            faults[column.name] = error
+    for column in columns:
+        if column.required and not {column.name, column.unless} & places.keys():
+            faults.setdefault(column.name, _missing(column))
+    if faults:  # Without a date, nothing else matters.
+        in_order = [faults[c.name] for c in sorted(columns, key=lambda c: c.role != "time") if c.name in faults]
+        words = " ".join([*(str(each) for each in in_order), f"The columns are {listed(header)}."])
+        raise FlagsNeededError(words, [flag for each in in_order for flag in each.flags])
     starts = [place for column in columns if column.role == "time" for place in places.get(column.name, ())]
     ends = {column.name: found for column in columns if column.role == "end" and (found := _other_ends(header, starts))}
     return places | labels | ends
 
 
+def _missing(column: Column) -> FlagsNeededError:
+    flag = flag_of(column.name)
+    advice = (
+        f"There is no date: export the report by day, or name its column with {flag}."
+        if column.role == "time"
+        else f"Name it with {flag}."
+    )
+    return FlagsNeededError(f"No column was found for {column.name}. {advice}", [flag, "COLUMN"])
+
+
 def _other_ends(header: Row, times: Sequence[int]) -> list[int]:
     """The column that is to the time's as `date_stop` is to `date_start`, or the reverse."""
     keys = list(map(key_of, header))
+    starts, ends = vocabulary.words("starts"), vocabulary.words("ends")
     twins = {
         keys[time].replace(word, other, 1)
         for time in times
-        for starts, ends in _START_AND_END_WORDS
-        for word, other in (*product(starts.split(), ends.split()), *product(ends.split(), starts.split()))
+        for word, other in (*product(starts, ends), *product(ends, starts))
         if word in keys[time]
     }
     return [place for place, key in enumerate(keys) if key in twins][:1]
@@ -118,8 +128,8 @@ def _find_chosen(free: dict[int, str], heading: str, column: Column) -> int:
     exact = [place for place in free if free[place].strip() == heading]
     found = exact or [place for place in free if key_of(free[place]) == key_of(heading)]
     if not found:
-        choices = listed(list(free.values()))
-        raise InputError(f"{flag_of(column.name)} names {heading!r}, but the columns to choose from are {choices}.")
+        flag = flag_of(column.name)
+        raise FlagsNeededError(f"{flag} names {heading!r}, which is no column or is taken.", [flag, "COLUMN"])
     return _only(found, free, column)
 
 
@@ -138,9 +148,8 @@ def _may_hold(sample: Sequence[Row], place: int, column: Column) -> bool:
 
 def _only(found: list[int], headings: dict[int, str], column: Column) -> int:
     names, flag = [headings[place].strip() for place in found], flag_of(column.name)
-    if len(names) == 1:
+    if len(set(names)) == 1:  # `with_equal_twins` checks that they agree.
         return found[0]
-    if len(set(names)) == 1:
-        raise InputError(f"{len(names)} columns are called {names[0]!r}. Rename or remove all but one.")
-    joining = f', or join several with {flag} "{",".join(names)}"' * (column.role == "id")
-    raise InputError(f'{column.name} could be any of {listed(names)}. Choose one, as in {flag} "{names[0]}"{joining}.')
+    raise FlagsNeededError(
+        f'{column.name} could be any of {listed(names)}. Choose one, as in {flag} "{names[0]}".', [flag, names[0]]
+    )

@@ -3,29 +3,18 @@
 import re
 import unicodedata
 from datetime import date
+from functools import cache
+
+from ctrstream.files import vocabulary
 
 ORDERS = ("dmy", "mdy", "ymd")
 
-_MONTHS = (
-    "january jan januar janvier janv enero ene",
-    "february feb februar février févr febrero",
-    "march mar märz mär mrz mars marzo",
-    "april apr avril avr abril abr",
-    "may mai mayo",
-    "june jun juni juin junio",
-    "july jul juli juillet juil julio",
-    "august aug août agosto ago",
-    "september sep sept septembre septiembre",
-    "october oct oktober okt octobre octubre",
-    "november nov novembre noviembre",
-    "december dec dezember dez décembre déc diciembre dic",
-)
-_MONTH_NUMBERS = {name: str(number) for number, names in enumerate(_MONTHS, 1) for name in names.split()}
-_FILLERS = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|de|[年月日火水木金土년월일]")
+_FILLERS = re.compile("|".join([*vocabulary.words("ignored_in_dates"), r"[\u3040-\u9fff\uac00-\ud7af]+"]))
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?:\.0|(?::(?P<minute>\d\d)(?P<seconds>:\d\d(?:\.\d+)?)?))?\s*(?:(?P<half>[ap])\.?m\.?|[h時时])?"
     r"\s*(?:(?:utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)|(?P<utc>z|utc|gmt))?"
 )
+_OLDER = {("months", "de"): {"mrz": 3}}  # As Windows has it.
 _LONGEST = 60
 
 
@@ -35,6 +24,9 @@ def read_date(text: str) -> dict[str, str]:
     if len(text) > _LONGEST or re.search(r"[^\w\s,./()-]", text):
         return {}
     words = [word for word in re.findall(r"[0-9]+|[^\W0-9]+", text) if not _FILLERS.fullmatch(word)]
+    for end in (0, -1):  # `mar` is Tuesday as well as March, so only a word to spare is a weekday.
+        if len(words) in (2, 4) and _number("days", words[end]) is not None:
+            del words[end]
     if len(words) == 1 and len(words[0]) == len("20270105"):
         words = [words[0][:4], words[0][4:6], words[0][6:]]
     if len(words) != 3:
@@ -45,11 +37,36 @@ def read_date(text: str) -> dict[str, str]:
     return readings
 
 
+def _number(kind: str, word: str) -> int | None:
+    """Of a month or a weekday, in the first language that has this name for one."""
+    languages = ("en_GB", *vocabulary.LANGUAGES) if word.isalpha() else ()
+    return next((names[word] for language in languages if word in (names := _names(kind, language))), None)
+
+
+@cache
+def _names(kind: str, language: str) -> dict[str, int]:
+    from babel import Locale
+
+    forms = getattr(Locale.parse(language), kind)
+    names = [
+        each
+        for context in ("format", "stand-alone")
+        for width in ("wide", "abbreviated")
+        for each in forms[context][width].items()
+    ]
+    words = {re.split(r"\W", name.lower())[0]: number for number, name in names}
+    return (
+        {word[:3]: number for word, number in words.items() if language in ("de", "es")}
+        | words
+        | _OLDER.get((kind, language), {})
+    )
+
+
 def _date(d: str, m: str, y: str) -> str | None:
     if len(y) not in (2, 4) or len(d) > 2:
         return None
     try:
-        day = date(int(y) + 2000 * (len(y) == 2), int(_MONTH_NUMBERS.get(m, m)), int(d))
+        day = date(int(y) + 2000 * (len(y) == 2), int(_number("months", m) or m), int(d))
     except (ValueError, OverflowError):
         return None
     return None if len(y) == 2 and day.year > date.today().year + 1 else day.isoformat()  # 31/01/24 is not in 2031.

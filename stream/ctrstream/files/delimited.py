@@ -27,8 +27,8 @@ class _Record(NamedTuple):
     fault: str | None = None
 
 
-def delimited_grid(path: Path, columns: Sequence[Column]) -> Grid:
-    lines = next(read_blocks(path, _HEAD_CHARACTERS), b"").decode().split("\n", HEAD_ROWS)[:-1]
+def delimited_grid(path: Path, columns: Sequence[Column], encoding: str = "") -> Grid:
+    lines = next(read_blocks(path, _HEAD_CHARACTERS, encoding=encoding), b"").decode().split("\n", HEAD_ROWS)[:-1]
     readings = {separator: list(_head_records(lines, separator)) for separator in _SEPARATORS}
     headers = {
         separator: find_header([record.cells for record in records], columns) for separator, records in readings.items()
@@ -38,7 +38,7 @@ def delimited_grid(path: Path, columns: Sequence[Column]) -> Grid:
     check_columns(len(header.cells))
     sample = [record.cells for record in below]
     dialect = _Dialect(separator, _usual_width(header.cells, sample), len(header.cells))
-    return Grid(header.cells, sample, lambda: dialect.frames(read_blocks(path), skip=header.end))
+    return Grid(header.cells, sample, lambda: dialect.frames(read_blocks(path, encoding=encoding), skip=header.end))
 
 
 def _head_records(lines: Sequence[str], separator: str) -> Iterator[_Record]:

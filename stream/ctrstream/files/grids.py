@@ -1,11 +1,12 @@
 """What every format of table is turned into: a header, and the cells below it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
+from ctronline.errors import InputError
 from ctrstream.files.limits import MAX_TITLE_ROWS, check_columns, check_text_expansion
 
 LINE, FAULT = "line", "fault"
@@ -86,3 +87,28 @@ def is_filled(name: str) -> pl.Expr:
 
 def any_of(conditions: Sequence[pl.Expr]) -> pl.Expr:
     return pl.any_horizontal(conditions) if conditions else pl.lit(False)
+
+
+def with_equal_twins(grid: Grid, places: Iterable[int]) -> Grid:
+    """Two columns of one name are one, as long as they agree."""
+    names = [heading.strip() for heading in grid.header]
+    twins = [
+        (place, other)
+        for place in places
+        for other, name in enumerate(names)
+        if other != place and name == names[place]
+    ]
+
+    def checked(rows: pl.DataFrame) -> pl.DataFrame:
+        for place, other in twins:
+            first, second = (
+                pl.col(cell(each)).cast(pl.String).fill_null("").str.strip_chars() for each in (place, other)
+            )
+            if len(lines := rows.filter(pl.col(FAULT).is_null(), first != second)[LINE]):
+                raise InputError(
+                    f"{names.count(names[place])} columns are called {names[place]!r}, and differ on line {lines[0]}. "
+                    "Rename or remove all but one."
+                )
+        return rows
+
+    return grid._replace(frames=lambda: map(checked, grid.frames()))

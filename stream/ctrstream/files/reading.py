@@ -9,7 +9,7 @@ import polars as pl
 
 from ctronline.errors import InputError
 from ctrstream.files import headings
-from ctrstream.files.columns import Column
+from ctrstream.files.columns import Column, key_of
 from ctrstream.files.formats import input_format, unzipped
 from ctrstream.files.tables import Chunk, naming_errors, read_table
 from ctrstream.files.text import read_blocks
@@ -41,6 +41,9 @@ def read_chunks(path: Path, settings: Settings) -> Iterator[Chunk]:
             yield from _read_json_lines(path, settings)
         return
     columns = [replace(column, chosen=sources_of(column.name, settings)) for column in _COLUMNS]
+    columns = [
+        replace(c, words=(*c.words, *map(key_of, settings.type_words))) if c.name == "type" else c for c in columns
+    ]
     if (labels := columns[-1].chosen) not in ((), NOWHERE):
         check_label_sources(labels)
         columns[-1] = replace(columns[-1], role="labels")
@@ -64,7 +67,9 @@ def _completed(chunk: Chunk, only_id: str) -> pl.DataFrame:
 def _read_json_lines(path: Path, settings: Settings) -> Iterator[Chunk]:
     decoder, first_line, any_events = JsonDecoder(settings), 1, False
     unseen = [name for name in (*_COUNTS, "labels") if sources_of(name, settings) not in ((), NOWHERE)]
-    for block in read_blocks(path, errors="surrogateescape"):  # Bad bytes spoil only their own line.
+    for block in read_blocks(
+        path, errors="surrogateescape", encoding=settings.encoding
+    ):  # Bad bytes spoil only their own line.
         lines = block.splitlines()
         filled = [number for number, line in enumerate(lines) if line.strip()]
         decoded = decoder.decode([lines[number] for number in filled])

@@ -39,6 +39,7 @@ class RowKinds:
     def __init__(self, cells: Cells, headings: Mapping[int, str]) -> None:
         """`headings` are those of the columns that are read, by place."""
         self._cells, self._keys = cells, {place: key_of(heading) for place, heading in headings.items()}
+        self.header_lines = set[int]()  # Where it has met the header again.
 
     def classify(self, rows: pl.DataFrame, all_cells: Sequence[str]) -> pl.DataFrame:
         """Adds KIND, and DATED and NAMED for `Totals`."""
@@ -88,7 +89,9 @@ class RowKinds:
 
     def _header_lines(self, timeless: pl.DataFrame, all_cells: Sequence[str]) -> list[int]:
         wordy = timeless.filter(~self._has_counts() & (pl.col(FILLED) > 1))
-        return [line for line, *row in wordy.select(LINE, *all_cells).iter_rows() if self._is_header(row, line)]
+        lines = [line for line, *row in wordy.select(LINE, *all_cells).iter_rows() if self._is_header(row, line)]
+        self.header_lines.update(lines)
+        return lines
 
     def _is_header(self, row: Sequence[object], line: int) -> bool:
         keys = [key_of(str(value)) for value in row]

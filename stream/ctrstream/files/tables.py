@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,22 +14,39 @@ from numpy.typing import NDArray
 
 from ctronline.errors import InputError
 from ctronline.surface import labels_column
+from ctrstream.errors import FlagsNeededError
 from ctrstream.files.body import Body
 from ctrstream.files.columns import Column, Role, key_of, listed, match_columns
 from ctrstream.files.delimited import delimited_grid
 from ctrstream.files.formats import input_format
-from ctrstream.files.grids import FAULT, LINE, Grid, cell, parquet_grid, with_fault
+from ctrstream.files.grids import FAULT, LINE, Grid, cell, parquet_grid, with_equal_twins, with_fault
 from ctrstream.files.headings import EVENT_TIMES
+from ctrstream.files.hierarchy import Hierarchy, as_name, find_hierarchy, plain_spaces, qualified, repeated_names
+from ctrstream.files.repeats import RepeatedRuns, refuse_overlap
 from ctrstream.files.times import Times, with_hours
 from ctrstream.files.workbooks import workbook_grid
 from ctrstream.settings import Settings
-from ctrstream.wire.mapping import flag_of, joined_id
+from ctrstream.wire.mapping import NOWHERE, flag_of, joined_id
 
 _NAMES_A_SEGMENT = re.compile(r"(?i:(?:^|[\s_.])(?:id|code|age))\s*$|[a-z]I[Dd]$")
 _MEASURE_OR_TIME = (
     r"^\W*(?:\p{Lu}{1,3}[\s$]+)?(?:[\d\s.,'%$\p{Sc}]*(?:\s\p{Lu}{3}|[eE][+-]?\d+)?|\d+[-/.]\d+[-/.]\d+.*|\d+:\d\d.*)$"
 )
-_CALENDAR_HEADINGS = {"day", "dayofweek", "dayoftheweek", "weekday", "week", "month", "quarter"}
+_NO_ADS = {
+    "",
+    "id",
+    "index",
+    "unnamed0",
+    "fivetranid",
+    "fivetransynced",
+    "day",
+    "dayofweek",
+    "dayoftheweek",
+    "weekday",
+    "week",
+    "month",
+    "quarter",
+}
 
 
 class Chunk(NamedTuple):
@@ -39,6 +57,7 @@ class Chunk(NamedTuple):
     segments: NDArray[np.uint32] | int = (
         0  # In the mode 'replace', a digest of what else describes a row, as its device.
     )
+    taken: str = ""  # Which columns were read as what, in words.
 
 
 def read_table(path: Path, columns: Sequence[Column], settings: Settings) -> Iterator[Chunk]:
@@ -53,7 +72,7 @@ def read_table(path: Path, columns: Sequence[Column], settings: Settings) -> Ite
         if kind == "xlsx":
             grid = workbook_grid(path, columns, settings.sheet)
         else:
-            grid = parquet_grid(path) if kind == "parquet" else delimited_grid(path, columns)
+            grid = parquet_grid(path) if kind == "parquet" else delimited_grid(path, columns, settings.encoding)
         yield from _Table(grid, columns, settings).chunks()
 
 
@@ -61,6 +80,8 @@ def read_table(path: Path, columns: Sequence[Column], settings: Settings) -> Ite
 def naming_errors(path: Path) -> Iterator[None]:
     try:
         yield
+    except FlagsNeededError as error:
+        raise FlagsNeededError(f"Cannot read {path}. {error}", error.flags) from None
     except (InputError, pl.exceptions.PolarsError) as error:
         raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None
 
@@ -69,23 +90,44 @@ class _Table:
     def __init__(self, grid: Grid, columns: Sequence[Column], settings: Settings) -> None:
         self._header, self._wanted = grid.header, columns
         self._places = match_columns(grid.header, grid.sample, columns)
+        self._hierarchy = self._find_hierarchy(grid)
         self._used = {place for c in self._found() if c.role != "labels" for place in self._places[c.name]}
         keys = list(map(key_of, grid.header))
         self._grouped = {name: keys.index(key_of(name)) for name in settings.group_by if key_of(name) in keys}
-        self._restates = settings.mode == "replace"
+        self._mode = settings.mode
         self._is_export = any(
             key_of(grid.header[place]) not in EVENT_TIMES for place in self._places_of("time")
         ) or any(
             key_of(grid.header[self._places[c.name][0]]) != key_of(c.name) for c in self._found() if c.role == "count"
         )
-        self._body = Body(grid, columns, self._places, settings, self._is_export)
+        related = [*self._hierarchy.parents, *self._hierarchy.labels.values()] if self._hierarchy else []
+        grid = with_equal_twins(grid, [place for found in self._places.values() for place in found])
+        self._body = Body(grid, columns, self._places | {"related": related}, settings, self._is_export)
+        self._repeated = pl.Series(dtype=pl.String)
         self._times = Times(settings.date_order, lambda: self._body.texts(list(map(cell, self._places_of("time")))))
 
     def chunks(self) -> Iterator[Chunk]:
-        earlier = pl.DataFrame()
+        earlier, runs = pl.DataFrame(), RepeatedRuns()
+        may_repeat = (
+            self._is_export
+            and self._mode == "auto"
+            and "impressions" in self._places
+            and any(c.is_hierarchy for c in self._wanted)
+        )
+        may_repeat &= not self._places.keys() & {"type", "mode", "event_id"}
+        if (
+            self._hierarchy
+            and self._hierarchy.parents
+            and (first := next(frames := self._body.frames(), None)) is not None
+        ):
+            self._repeated = repeated_names(
+                self._hierarchy, (rows.filter(pl.col(FAULT).is_null()) for rows in chain([first], frames))
+            )
         for rows in self._body.frames():
             if rows.is_empty():
                 continue
+            if may_repeat:
+                runs.see(rows, [name for name in rows.columns if name.startswith("cell")])
             for column in self._wanted:
                 if column.role == "id" and column.name not in self._places and not column.chosen:
                     self._require_one_series(pl.concat([earlier, rows], how="diagonal"), column)
@@ -97,17 +139,49 @@ class _Table:
             faults = dict(zip(faulty.arg_true(), rows[FAULT].filter(faulty), strict=True))
             frame = rows.select(column.name for column in self._found() if column.role not in ("hour", "end", "labels"))
             frame = frame if labels is None else frame.with_columns(labels=labels)
-            yield Chunk(frame, rows[LINE].to_numpy(), faults, self._is_export, self._segments(rows))
+            segments = self._segments(rows) if self._mode == "replace" else 0
+            yield Chunk(frame, rows[LINE].to_numpy(), faults, self._is_export, segments, self._taken())
+        runs.refuse_any()
+        if may_repeat and self._body.header_lines:
+            refuse_overlap(map(self._keys, self._body.frames()), list(self._body.header_lines))
+
+    def _find_hierarchy(self, grid: Grid) -> Hierarchy | None:
+        column = next((each for each in self._wanted if each.is_hierarchy and not each.chosen), None)
+        taken = {place for c in self._found() if c.role != "labels" for place in self._places[c.name]}
+        free = {place: heading for place, heading in enumerate(grid.header) if place not in taken}
+        if column and (found := find_hierarchy(free, grid.sample, self._places_of("time"))):
+            self._places[column.name] = [found.ad]
+            return found
+        return None
+
+    def _taken(self) -> str:
+        words = {
+            c.name: " and ".join(repr(self._header[p].strip()) for p in self._places[c.name])
+            for c in self._found()
+            if c.role != "end"
+        }
+        if self._hierarchy and len(self._repeated):
+            words["ad_id"] += (
+                f" (after {listed([self._header[p] for p in self._hierarchy.parents])} where names repeat)"
+            )
+        return ", ".join(f"{headings} as {name}" for name, headings in words.items())
+
+    def _keys(self, rows: pl.DataFrame) -> pl.DataFrame:
+        cells = [cell(place) for role in ("id", "time", "hour") for place in self._places_of(role)]
+        return rows.select(LINE, FAULT, key=pl.struct(*cells, pl.lit(self._segments(rows)).alias("segment")).hash())
 
     def _labels(self, rows: pl.DataFrame) -> pl.Series | None:
         """Those asked for, then the columns to group by and the parts of a joined id."""
         asked, wanted = self._places.get("labels", []), next((c for c in self._wanted if c.name == "labels"), None)
         parts = self._places_of("id") if len(self._places_of("id")) > 1 else []
         spare = self._grouped | {self._header[place].strip(): place for place in parts}
+        spare |= self._hierarchy.labels if self._hierarchy and not (wanted and wanted.chosen == NOWHERE) else {}
         if wanted is None or not (spare or (asked and wanted.role == "labels")):
             return None
         names = [*(wanted.chosen if wanted.role == "labels" else ["labels"] * len(asked)), *spare]
-        cells = (rows[cell(place)].cast(pl.String).str.strip_chars() for place in (*asked, *spare.values()))
+        cells = (
+            plain_spaces(rows[cell(place)].cast(pl.String).str.strip_chars()) for place in (*asked, *spare.values())
+        )
         return labels_column(names, list(cells), len(spare))
 
     def _segments(self, rows: pl.DataFrame) -> NDArray[np.uint32] | int:
@@ -119,7 +193,7 @@ class _Table:
             if name in rows.columns
             for text in [pl.col(name).cast(pl.String)]
         ]
-        if not (self._restates and names):
+        if not names:
             return 0
         return rows.select(pl.struct(names).hash()).to_series().to_numpy().astype(np.uint32)
 
@@ -132,8 +206,14 @@ class _Table:
     def _with_values(self, rows: pl.DataFrame, column: Column) -> pl.DataFrame:
         cells = [rows[cell(place)] for place in self._places[column.name]]
         match column.role:
-            case "id":
+            case "id" if not column.is_hierarchy:
                 values = joined_id(cells)
+            case "id" if not self._is_export and self._header[self._places[column.name][0]] == column.name:
+                values = joined_id(list(map(plain_spaces, cells)))  # An event without its id is a mistake.
+            case "id" if self._hierarchy:
+                values = qualified(self._hierarchy, rows, self._repeated)
+            case "id":
+                values = joined_id(list(map(as_name, cells)))
             case "labels":
                 return rows
             case "text":
@@ -166,15 +246,19 @@ class _Table:
         rows = rows.filter(pl.col(FAULT).is_null()).drop_nulls(moment)
         moments, telling = rows.n_unique(moment) if moment else rows.height, []
         for place, heading in enumerate(self._header):
-            if place in self._used or cell(place) not in rows.columns or key_of(heading) in _CALENDAR_HEADINGS:
+            if place in self._used or cell(place) not in rows.columns or key_of(heading) in _NO_ADS:
                 continue
             texts = rows[cell(place)].cast(pl.String).drop_nulls().unique()
-            if texts.str.contains(r"^\s*\pL").sum() > 1 or (moments < rows.height and len(texts) > 1):
+            is_name = texts.str.contains(r"^\s*\pL") & ~texts.str.contains(
+                r"^\s*\p{Lu}{1,3}(?:\p{Sc}\s*|\s)\d+[.,][\d.,]+$"
+            )
+            if is_name.sum() > 1 or (moments < rows.height and len(texts) > 1):
                 telling.append(heading)
         if telling:
-            raise InputError(
-                f"no column was found for {column.name}, yet its rows differ in {listed(telling)}. Name the column "
-                f"with {flag_of(column.name)}, or add all rows up with --one-ad NAME."
+            raise FlagsNeededError(
+                f"No column was found for {column.name}, yet its rows differ in {listed(telling)}. Name the column "
+                f"with {flag_of(column.name)}, or add all rows up with --one-ad NAME.",
+                [flag_of(column.name), telling[0].strip()],
             )
 
 

@@ -8,7 +8,10 @@ from ctronline.errors import InputError
 from ctrstream.files.dates import ORDERS, read_clock, read_date
 
 _STANDARD = r"^(?:[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}[0-9:.,]*(?:Z|[+-][0-9:]+)?)?|[0-9]+(?:\.[0-9]+)?)$"
-_DAY_AND_CLOCK = r"(?s)^(?<day>.*?)(?:(?:[ T,]+| at )(?<clock>\d\d?(?::\d\d| ?[AaPp][Mm]).*)|\|(?<hour>\d\d?))?$"
+_DAY_AND_CLOCK = (
+    r"(?s)^(?<day>.*?)(?:(?: 12:00:00 AM| 0?0:00:00)?\|(?<hour>\d\d?)"
+    r"|(?:[ T,]+| at )(?<clock>\d\d?(?::\d\d| ?[AaPp][Mm]).*))?$"
+)
 
 
 def resemble_times(cells: pl.Series) -> pl.Series:

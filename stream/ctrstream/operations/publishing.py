@@ -34,7 +34,7 @@ class Publisher:
         for start in range(0, len(usable), _MESSAGES_IN_FLIGHT):
             events = self._as_events(batch, usable[start : start + _MESSAGES_IN_FLIGHT], event_ids)
             keys = [str(event.ad_id).encode() for event in events]
-            self._producer.send(self._settings.topic("events"), keys, list(map(msgspec.json.encode, events)))
+            self._producer.send(self._settings.writable_topic, keys, list(map(msgspec.json.encode, events)))
             self._producer.flush()
             self.sent += len(events)
 
@@ -74,8 +74,8 @@ class Publisher:
 def publisher(settings: Settings, source: str) -> Iterator[Publisher]:
     with ExitStack() as resources:
         broker = resources.enter_context(closing(brokers.connect(settings)))
-        broker.create_topics([settings.topic("events")])
-        producer = FittedProducer(broker, [settings.topic("events")])
+        broker.create_topics([settings.writable_topic])
+        producer = FittedProducer(broker, [settings.writable_topic])
         yield Publisher(resources.enter_context(closing(producer)), settings, source)
 
 

@@ -1,6 +1,6 @@
 """Looking into stored state, and mending it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -8,7 +8,7 @@ import msgspec
 
 from ctronline.errors import StateError
 from ctronline.surface import bucket_text, report
-from ctrstream.brokers.base import Broker
+from ctrstream.brokers.base import Broker, describe_events, locate
 from ctrstream.settings import Settings
 from ctrstream.stores.claims import recorded_estimator
 from ctrstream.stores.connection import Connection
@@ -84,33 +84,34 @@ def remove_everything(redis: Connection, keys: Keys) -> int:
     return removed
 
 
-def resume_reading(redis: Connection, keys: Keys, broker: Broker, topic: str) -> list[str]:
+def resume_reading(redis: Connection, keys: Keys, broker: Broker, topics: Sequence[str]) -> list[str]:
     """Move each position that Kafka cannot serve to the nearest that it can. Returns what was done, in words."""
     if layout := read_layout(redis, keys.prefix):
-        require_source(layout, Source(broker.cluster_id(), topic), keys.prefix)
-    topic_id, partition_count = broker.describe(topic)
-    bounds, writes, moves = broker.bounds(range(partition_count)), {group: Write() for group in range(keys.groups)}, []
-    for partition, positions in read_positions(redis, keys, range(partition_count)).items():
+        require_source(layout, Source(broker.cluster_id(), topics[0]), keys.prefix)
+    described = describe_events(broker, topics)
+    bounds, writes, moves = broker.bounds(described.partitions), {group: Write() for group in range(keys.groups)}, []
+    for partition, positions in read_positions(redis, keys, described.partitions).items():
         moved = {
             g: valid
             for g, old in enumerate(positions)
-            if (valid := nearest_valid(old, topic_id, bounds[partition])) != old
+            if (valid := nearest_valid(old, described.id_of(partition), bounds[partition])) != old
         }
         for group, position in moved.items():
             writes[group].values[keys.of_partition(group, "position", partition)] = position.encode()
         if moved:
             before, after = min(positions[group].offset for group in moved), min(each.offset for each in moved.values())
             origin = "nowhere" if before == NOWHERE else f"offset {before}"
-            moves.append(f"Partition {partition}: from {origin} to offset {after}.")
+            topic, number = locate(topics, partition)
+            moves.append(f"Partition {number}{f' of {topic}' * (len(topics) > 1)}: from {origin} to offset {after}.")
     apply(redis, {group: write for group, write in writes.items() if write.values})
     return moves
 
 
-def move_deployment(redis: Connection, keys: Keys, broker: Broker, topic: str) -> list[str]:
+def move_deployment(redis: Connection, keys: Keys, broker: Broker, topics: Sequence[str]) -> list[str]:
     """Let the state follow another topic or cluster from now on."""
     if layout := read_layout(redis, keys.prefix):
-        moved = msgspec.structs.replace(layout, source=Source(broker.cluster_id(), topic))
+        moved = msgspec.structs.replace(layout, source=Source(broker.cluster_id(), topics[0]))
         Roster(redis, keys, {"source": msgspec.to_builtins(moved.source)}).join()
-        broker.describe(topic)
+        describe_events(broker, topics)
         redis.send([("SET", keys.of_fleet("layout"), msgspec.json.encode(moved))])
-    return resume_reading(redis, keys, broker, topic)
+    return resume_reading(redis, keys, broker, topics)

@@ -30,6 +30,6 @@ class TopicSink:
         if isinstance(batch, TopicBatch):
             topic = self._settings.topic("rejected")
             most_bytes = self._producer.most_bytes(topic)
-            rejections = [each.encode(most_bytes) for each in batch.rejections(self._settings.topic("events"))]
+            rejections = [each.encode(most_bytes) for each in batch.rejections(self._settings.event_topics)]
             self._producer.send(topic, [None] * len(rejections), rejections)
         self._producer.flush()

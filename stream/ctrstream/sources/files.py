@@ -22,6 +22,7 @@ from ctrstream.files.tables import Chunk
 from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
 from ctrstream.sources.periods import Periods
+from ctrstream.wire.mapping import ignored, with_types
 
 _BATCH_EVENTS = 200_000
 PLACE = np.dtype([("line", "u4"), ("file", "u4"), ("segment", "u4")])
@@ -42,6 +43,7 @@ class FileSource:
 
     def __init__(self, paths: Sequence[Path], settings: Settings, order: Literal["ad", "time"] = "ad") -> None:
         self.paths, self.problems, self.periods = paths, Problems(), Periods(list(make_calendars(settings).values()))
+        self._taken, self._has_hours = dict[str, None](), False
         self.size = 0  # Usable events.
         self.end = 0  # The time of the last one that is not in the future.
         self._settings, self._order, self._runs = settings, order, SortedRuns(_LOCATED)
@@ -67,6 +69,13 @@ class FileSource:
                     chosen = batch.places["file"] == number if len(self.paths) > 1 else slice(None)
                     self.problems.note(path, batch.events[chosen], batch.places["line"][chosen])
 
+    def notes(self) -> list[str]:
+        """How the files were read."""
+        hint = ["The file has hours, which were added up into days. --interval hour keeps them."]
+        return [f"Took {each}." for each in self._taken if each] + hint * (
+            self._has_hours and self._settings.interval == "day"
+        )
+
     def require_some(self, used: int) -> None:
         if not used:
             reasons = self.problems.describe() if self.problems else []
@@ -90,10 +99,13 @@ class FileSource:
         path, now = self.paths[number], time.time() * 1000
         try:
             ad_ids, events, labels = read_events(
-                chunk.frame, calendar_names(self._settings), replace=self._settings.mode == "replace"
+                with_types(chunk.frame, self._settings),
+                calendar_names(self._settings),
+                replace=self._settings.mode == "replace",
             )
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+        events["outcome"][ignored(chunk.frame, self._settings)] = Outcome.SKIPPED
         events["outcome"][list(chunk.faults)] = Outcome.MALFORMED
         self.problems.note(path, events, chunk.lines, chunk.faults)
         numbers = [self._ad_numbers.setdefault(ad_id, len(self._ad_numbers)) for ad_id in ad_ids.to_list()]
@@ -114,6 +126,12 @@ class FileSource:
             located, events = located.compress(accepted), events.compress(accepted)
         times = events["time"]
         self._runs.add(located, events["ad"].astype(np.int64) if self._order == "ad" else times // 60_000)
+        self._taken[chunk.taken] = None
+        self._has_hours = (
+            self._has_hours
+            or len(np.unique(times[:: 1 + len(times) // 997] % 86_400_000)) > 2
+            or " as hour" in chunk.taken
+        )
         self.size += len(located)
         self.end = int(times.max(initial=self.end, where=times <= now))
 

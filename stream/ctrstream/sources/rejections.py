@@ -5,14 +5,14 @@ copy. So it gives the original the id that `replay` gives the copy.
 """
 
 from array import array
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
 import numpy as np
 
 from ctronline.surface import Outcome, Records, event_key
-from ctrstream.brokers.base import Message
+from ctrstream.brokers.base import Message, number_of
 from ctrstream.sources.topic_batches import TopicBatch
 from ctrstream.wire.messages import Rejection, place_text
 
@@ -31,15 +31,16 @@ def origin_of(event: Records, place: str) -> str:
 
 
 class EarlierRejections:
-    def __init__(self, topic: str) -> None:
-        self._topic, self._offsets, self._keys = topic, dict[int, Records](), np.empty(0, np.uint64)
+    def __init__(self, topics: Sequence[str]) -> None:
+        self._topics, self._offsets, self._keys = topics, dict[int, Records](), np.empty(0, np.uint64)
 
     def add(self, messages: Iterable[Message], first_offsets: Mapping[int, int]) -> None:
         """Keeps those at or after `first_offsets` in the events topic, at 16 bytes each."""
         offsets, keys = {partition: array("q") for partition in first_offsets}, array("Q")
         for each in read_rejections(messages):
-            if each.topic == self._topic and each.offset >= first_offsets.get(each.partition, each.offset + 1):
-                offsets[each.partition].append(each.offset)
+            partition = number_of(self._topics, each.topic, each.partition) if each.topic in self._topics else -1
+            if each.offset >= first_offsets.get(partition, each.offset + 1):
+                offsets[partition].append(each.offset)
                 keys.append(event_key(each.place()) | (each.reason == "future"))
         self._offsets |= {p: np.union1d(self._offsets.get(p, found), found) for p, found in offsets.items() if found}
         self._keys = np.union1d(self._keys, np.array(keys, np.uint64))
@@ -49,7 +50,7 @@ class EarlierRejections:
         for partition, offsets in self._offsets.items():
             nearest = offsets[np.searchsorted(offsets, batch.offsets).clip(max=len(offsets) - 1)]
             for row in np.flatnonzero((batch.partitions == partition) & (nearest == batch.offsets)).tolist():
-                event, place = batch.events[row], place_text(self._topic, *batch.place_of(row))
+                event, place = batch.events[row], place_text(*batch.place_of(row, self._topics))
                 if event["outcome"] != Outcome.ACCEPTED:
                     continue
                 if self._has(event_key(place) | 1):

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ctronline.surface import NO_LABELS, Outcome, factorise, rejected
-from ctrstream.brokers.base import Messages, lane_of
+from ctrstream.brokers.base import Messages, last_places, locate
 from ctrstream.pipeline import Batch
 from ctrstream.wire.decoding import Origins
 from ctrstream.wire.messages import MAX_REJECTED_BYTES, Rejection
@@ -35,10 +35,6 @@ class TopicBatch(Batch):
     rows: NDArray[np.intp]  # (events,): where each is in `polls`.
     message_bytes: int
 
-    @property
-    def lanes(self) -> NDArray[np.int64]:
-        return lane_of(self.partitions)
-
     def split(self, groups: Sequence[int], most_ads: int) -> Iterator["TopicBatch"]:
         """Parts of about `most_ads`, to bound memory. Groups have positions of their own, so each stays whole."""
         if len(groups) <= most_ads:
@@ -56,24 +52,46 @@ class TopicBatch(Batch):
             yield replace(self, ad_ids=self.ad_ids.filter(chosen), events=events, rows=rows, **places)  # type: ignore[arg-type]
             self.seconds = {}
 
-    def place_of(self, event: int) -> tuple[int, int, int | None, int]:
-        """Its record's partition and offset, its index if that is an array, and the record's timestamp."""
+    def only(self, rows: NDArray[np.intp]) -> "TopicBatch":
+        """These events, in this order. In each partition they must be the earliest left, and in their own order."""
+        events, partitions, offsets = self.events.take(rows), self.partitions[rows], self.offsets[rows]
+        is_used = np.bincount(events["ad"], minlength=len(self.ad_ids)) > 0
+        events["ad"], lasts = (np.cumsum(is_used) - 1)[events["ad"]], last_places(partitions)
+        return replace(
+            self,
+            ad_ids=self.ad_ids.filter(is_used),
+            events=events,
+            partitions=partitions,
+            offsets=offsets,
+            rows=self.rows[rows],
+            next_offsets={partition: int(offsets[last]) + 1 for partition, last in lasts.items()},
+            last_times={partition: events["received"][last] / 1000 for partition, last in lasts.items()},
+            message_bytes=self.message_bytes * len(rows) // len(self.events),
+        )
+
+    def place_of(self, event: int, topics: Sequence[str]) -> tuple[str, int, int, int | None, int]:
+        """Its record's topic, partition and offset, its index if that is an array, and the record's timestamp."""
         (_, messages, origins), row = self._poll_of(event)
         number = int(origins.messages[row])
         index = row - int(np.searchsorted(origins.messages, number)) if number in origins.elements else None
-        return int(self.partitions[event]), int(self.offsets[event]), index, int(messages.timestamps[number])
+        return (
+            *locate(topics, int(self.partitions[event])),
+            int(self.offsets[event]),
+            index,
+            int(messages.timestamps[number]),
+        )
 
-    def rejections(self, topic: str) -> list[Rejection]:
-        return [self._rejection(topic, event) for event in rejected(self.events).tolist()]
+    def rejections(self, topics: Sequence[str]) -> list[Rejection]:
+        return [self._rejection(topics, event) for event in rejected(self.events).tolist()]
 
     def _poll_of(self, event: int) -> tuple[Polled, int]:
         row = int(self.rows[event])
         poll = self.polls[bisect_right(self.polls, row, key=lambda each: each.first_row) - 1]
         return poll, row - poll.first_row
 
-    def _rejection(self, topic: str, event: int) -> Rejection:
+    def _rejection(self, topics: Sequence[str], event: int) -> Rejection:
         ((_, messages, origins), row), outcome = self._poll_of(event), Outcome(self.events["outcome"][event])
-        number, (partition, offset, index, timestamp) = int(origins.messages[row]), self.place_of(event)
+        number, (topic, partition, offset, index, timestamp) = int(origins.messages[row]), self.place_of(event, topics)
         original = messages.values[number] if index is None else bytes(origins.elements[number][index])
         return Rejection(
             reason=outcome.name.lower(),
@@ -95,6 +113,7 @@ def joined(batches: Sequence[TopicBatch]) -> TopicBatch:
         return batches[0]
     ad_ids, places = factorise(pl.concat([each.ad_ids for each in batches]))
     polls, labels, seconds, ads, rows = list[Polled](), list[dict[str, str]](), Counter[str](), 0, 0
+    all_rows = []
     for each in batches:
         each.events["ad"] = places[ads:][each.events["ad"]]
         if each.labels:
@@ -102,7 +121,8 @@ def joined(batches: Sequence[TopicBatch]) -> TopicBatch:
         polls += [poll._replace(first_row=rows + poll.first_row) for poll in each.polls]
         labels += each.labels
         seconds.update(each.seconds)
-        ads, rows = ads + len(each.ad_ids), rows + len(each.events)
+        all_rows.append(rows + each.rows)
+        ads, rows = ads + len(each.ad_ids), polls[-1].first_row + len(polls[-1].origins.messages)
     return TopicBatch(
         ad_ids=ad_ids,
         events=np.concatenate([each.events.view(np.uint8) for each in batches]).view(batches[0].events.dtype),
@@ -112,7 +132,7 @@ def joined(batches: Sequence[TopicBatch]) -> TopicBatch:
         next_offsets={partition: offset for each in batches for partition, offset in each.next_offsets.items()},
         last_times={partition: time for each in batches for partition, time in each.last_times.items()},
         polls=polls,
-        rows=np.arange(rows),
+        rows=np.concatenate(all_rows),
         message_bytes=sum(each.message_bytes for each in batches),
         seconds=dict(seconds),
     )

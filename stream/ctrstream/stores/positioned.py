@@ -11,6 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from ctronline.surface import Estimator, Heads, Outcome, States
+from ctrstream.brokers.base import EventTopics
 from ctrstream.sources.topic_batches import TopicBatch
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
@@ -24,22 +25,22 @@ from ctrstream.wire.update import Update
 class PositionedStore(RedisStore[TopicBatch]):
     def __init__(self, connection: Connection, keys: Keys, estimator: Estimator, heads: Heads | None = None) -> None:
         super().__init__(connection, keys, estimator.codec, heads)
-        self.in_step, self.topic_id = False, ""
+        self.in_step, self.topics = False, EventTopics()
         self._offsets: dict[int, list[int]] = {}  # By partition, then group.
         self._guarded: list[tuple[int, int]] = []
         self.recall = Recall(estimator)
         self._recalled: list[int] = []
         self.went_back = False  # Whether a `resume` has found Redis behind what this worker saved.
 
-    def resume(self, topic_id: str, partitions: Collection[int]) -> dict[int, list[int]]:
+    def resume(self, topics: EventTopics, partitions: Collection[int]) -> dict[int, list[int]]:
         """Read the groups' offsets in each partition."""
         offsets = {
-            partition: [require_topic(position, topic_id) for position in positions]
+            partition: [require_topic(position, topics.id_of(partition)) for position in positions]
             for partition, positions in read_positions(self.redis, self.keys, partitions).items()
         }
         if any((np.array(now) < self._offsets.get(partition, now)).any() for partition, now in offsets.items()):
             self.went_back = True
-        self._offsets, self.topic_id, self.in_step = offsets, topic_id, True
+        self._offsets, self.topics, self.in_step = offsets, topics, True
         self.outbox_partition = min(partitions, default=0)
         return offsets
 
@@ -78,7 +79,7 @@ class PositionedStore(RedisStore[TopicBatch]):
             seen = (batch.partitions == partition) & (batch.offsets < np.array(self._offsets[partition])[groups])
             batch.events["outcome"][seen] = Outcome.SKIPPED
         stored = zip(self._guarded, values, strict=True)
-        self._refuse(batch, {g for (g, p), text in stored if (text or b"") != self._text(self._offsets[p][g])})
+        self._refuse(batch, {g for (g, p), text in stored if (text or b"") != self._text(p, self._offsets[p][g])})
 
     def _begin_write(self, batch: TopicBatch, group: int) -> Write:
         return self._moving(group, batch.next_offsets)
@@ -87,9 +88,9 @@ class PositionedStore(RedisStore[TopicBatch]):
         write = Write()
         for partition, offset in next_offsets.items():
             key, before = self.keys.of_partition(group, "position", partition), self._offsets[partition][group]
-            write.checks[key] = self._text(before)
+            write.checks[key] = self._text(partition, before)
             if offset > before:
-                write.values[key] = self._text(offset)
+                write.values[key] = self._text(partition, offset)
         return write
 
     def _moved(self, groups: Collection[int], next_offsets: Mapping[int, int], expected: int = 0) -> None:
@@ -99,5 +100,5 @@ class PositionedStore(RedisStore[TopicBatch]):
             for group in groups:
                 offsets[group] = max(offsets[group], offset)
 
-    def _text(self, offset: int) -> bytes:
-        return Position(offset, self.topic_id).encode()
+    def _text(self, partition: int, offset: int) -> bytes:
+        return Position(offset, self.topics.id_of(partition)).encode()

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ctrstream.brokers.base import Bounds, Description
+from ctrstream.brokers.base import Bounds, EventTopics
 from ctrstream.errors import PositionError
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
@@ -35,6 +35,7 @@ def require_topic(position: Position, topic_id: str) -> int:
     if position.offset != NOWHERE and position.topic_id != topic_id:
         raise PositionError(
             "The state in Redis was read from another topic, or from one that has been deleted and created again. "
+            "Several events topics must keep their order. "
             "If another deployment uses this Redis prefix, give each its own --redis-prefix. Otherwise "
             "`ctronline state resume` keeps the state and reads this topic from its start."
         )
@@ -68,7 +69,7 @@ def nearest_valid(position: Position, topic_id: str, bounds: Bounds) -> Position
     return Position(min(max(offset, bounds.first), bounds.end), topic_id)
 
 
-def require_topic_of_positions(redis: Connection, keys: Keys, topic: Description) -> None:
-    for positions in read_positions(redis, keys, range(topic.partitions)).values():
+def require_topic_of_positions(redis: Connection, keys: Keys, topics: EventTopics) -> None:
+    for partition, positions in read_positions(redis, keys, topics.partitions).items():
         for position in positions:
-            require_topic(position, topic.topic_id)
+            require_topic(position, topics.id_of(partition))

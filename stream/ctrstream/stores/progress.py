@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
@@ -26,7 +26,7 @@ class ReadingProgress:
     def forget(self) -> None:
         self._goals = {}
 
-    def read_until(self, partitions: int) -> float:
+    def read_until(self, partitions: Sequence[int]) -> float:
         """Every event that had been sent by this time is saved."""
-        (times,) = self._redis.send([("HMGET", self._key, *range(partitions))])
+        (times,) = self._redis.send([("HMGET", self._key, *partitions)])
         return min(float(each or -math.inf) for each in times)

@@ -34,3 +34,26 @@ def check_label_sources(sources: Sequence[str]) -> None:
         raise InputError(
             f"{flag_of('labels')} takes up to {MAX_LABELS} fields, whose names must differ in letters or digits."
         )
+
+
+def with_types(frame: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """The user's type words become ours, and events that say nothing get the implied type."""
+    if settings.type_words and "type" in frame.columns:
+        frame = frame.with_columns(type=_meanings(frame, settings).fill_null(frame["type"].cast(pl.String)))
+    if settings.implied_type:
+        stated = [pl.col(name).is_not_null() for name in ("impressions", "clicks") if name in frame.columns]
+        implied = pl.when(~pl.any_horizontal(*stated, False)).then(pl.lit(settings.implied_type))
+        frame = frame.with_columns(type=pl.coalesce(pl.col("^type$"), implied))
+    return frame
+
+
+def ignored(frame: pl.DataFrame, settings: Settings) -> list[int]:
+    """The rows whose type word says that they are neither impressions nor clicks."""
+    if "ignore" not in settings.type_words.values() or "type" not in frame.columns:
+        return []
+    return (_meanings(frame, settings) == "ignore").arg_true().to_list()
+
+
+def _meanings(frame: pl.DataFrame, settings: Settings) -> pl.Series:
+    words = {word.strip().lower(): kind for word, kind in settings.type_words.items()}
+    return frame["type"].cast(pl.String).str.strip_chars().str.to_lowercase().replace_strict(words, default=None)

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
 
 from ctronline.surface import NEVER, NO_BUCKET, FleetDelay
-from ctrstream.brokers.base import lane_of
+from ctrstream.brokers.base import EventTopics, lane_of
 from ctrstream.pipeline import Batch, Pipeline
 from ctrstream.sources.topic_batches import TopicBatch
 from ctrstream.stores.connection import Connection
@@ -31,36 +32,41 @@ class Delays:
         self.fleet, self._topic_id = FleetDelay(again.estimator.calendars), ""
         self._own, self._others = list[int](), list[int]()
         self._next_offsets, self._saved = dict[int, int](), dict[int, tuple[int, float]]()
+        self._shared_lane: int | None = None
         self._replaying, self._held = set[int](), dict[int, set[str]]()
 
-    def assign(self, topic_id: str, lanes: Collection[int], count: int) -> None:
-        self._topic_id, self._own, self._others = (
-            topic_id,
-            list(lanes),
-            [each for each in range(count) if each not in lanes],
+    def assign(self, topics: EventTopics, partitions: Collection[int]) -> None:
+        """With several topics, clicks may lie in any partition, so all of a worker's share one lane."""
+        count, self._shared_lane = (
+            max(each.partitions for each in topics),
+            lane_of(min(partitions, default=0)) if len(topics) > 1 else None,
         )
-        self._next_offsets, self._saved = {}, {}
+        self._topic_id, self._own = "".join(topics.ids), sorted({int(self._lane_of(each)) for each in partitions})
+        self._others, self._next_offsets, self._saved = [each for each in range(count) if each not in self._own], {}, {}
         self._read(range(count))
+
+    def _lane_of(self, partition: Any) -> Any:
+        return partition if self._shared_lane is None else 0 * partition + self._shared_lane
 
     def learn(self, batch: TopicBatch) -> None:
         """Lanes are saved before the batch is, so they never miss an event, and skip those that come again."""
         if not self._is_learning:
             return
-        lanes = batch.lanes
+        lanes = self._lane_of(batch.partitions).copy()
         for partition in batch.next_offsets:
             lanes[(batch.partitions == partition) & (batch.offsets < self._next_offsets.get(partition, 0))] = -1
         self.fleet.learn(batch.ad_ids.to_list(), batch.events, lanes)
         ahead = {p for p, offset in batch.next_offsets.items() if offset < self._next_offsets.get(p, 0)}
-        self._replaying = set(map(lane_of, ahead))
+        self._replaying = set(map(self._lane_of, ahead))
         self._next_offsets |= {p: offset for p, offset in batch.next_offsets.items() if p not in ahead}
-        self._save(set(map(lane_of, batch.next_offsets)))
+        self._save(set(map(self._lane_of, batch.next_offsets)))
 
     def prepare(self, batch: TopicBatch) -> None:
         """An ad goes by the lane of its last event."""
         if not self._is_learning or not len(batch.events):
             return
         of_ads = np.zeros(len(batch.ad_ids), np.int64)
-        of_ads[batch.events["ad"]] = batch.lanes
+        of_ads[batch.events["ad"]] = self._lane_of(batch.partitions)
         lanes, places = np.unique(of_ads, return_inverse=True)
         batch.arrival, calendars = self.fleet.arrival(lanes.tolist()), len(self._again.estimator.calendars.all)
         batch.standings = places * calendars
@@ -104,7 +110,7 @@ class Delays:
         for lane in lanes:
             clock, (saved, due) = int(self.fleet.lanes["clock"][lane]), self._saved.get(lane, (0, 0.0))
             if clock != saved or (clock and now >= due):
-                offsets = {p: offset for p, offset in self._next_offsets.items() if lane_of(p) == lane}
+                offsets = {p: offset for p, offset in self._next_offsets.items() if self._lane_of(p) == lane}
                 stored = _Stored(self._topic_id, offsets, self.fleet.lanes[lane].tobytes())
                 commands.append(("SET", self._keys.of_partition(0, "lane", lane), msgspec.msgpack.encode(stored)))
                 self._saved[lane] = clock, now + _SAVE_SECONDS

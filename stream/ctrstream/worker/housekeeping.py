@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ctronline.surface import ALL
 from ctrstream.alerts.outbox import Outbox
-from ctrstream.brokers.base import Broker
+from ctrstream.brokers.base import Broker, EventTopics
 from ctrstream.brokers.topics import restore_outputs
 from ctrstream.grouping.keeper import GroupKeeper
 from ctrstream.settings import Settings
@@ -46,7 +46,7 @@ class Housekeeping:
     groups: GroupKeeping
     delays: Delays
     _partitions: Sequence[int] = ()
-    _partition_count: int = 0
+    _everyones: Sequence[int] = ()
     _groups: list[int] = field(default_factory=list)
     _due: float = 0.0
 
@@ -55,9 +55,9 @@ class Housekeeping:
         """Whether this worker speaks for the whole fleet: to Alertmanager, and in the fleet's gauges."""
         return 0 in self._partitions
 
-    def assign(self, partitions: Sequence[int], partition_count: int) -> None:
-        self._groups = [group for group in range(self.keys.groups) if group % partition_count in partitions]
-        self._partitions, self._partition_count, self._due = partitions, partition_count, 0.0
+    def assign(self, partitions: Sequence[int], topics: EventTopics) -> None:
+        self._groups = [group for group in range(self.keys.groups) if group % topics[0].partitions in partitions]
+        self._partitions, self._everyones, self._due = partitions, topics.partitions, 0.0
         self.groups.keeper.forget()
         self.groups.progress.forget()
         self.check_servers()
@@ -82,7 +82,7 @@ class Housekeeping:
         """While events are waiting, an ad's silence may be only ours. Announcing needs `before_announcing`."""
         if self.is_leader and before_announcing:
             self.groups.keeper.update(
-                time.time(), self.groups.progress.read_until(self._partition_count), self.delays.fleet.for_groups()
+                time.time(), self.groups.progress.read_until(self._everyones), self.delays.fleet.for_groups()
             )
             self._count(self.groups.outbox.send([0], [0], before_announcing))
         if time.monotonic() < self._due:

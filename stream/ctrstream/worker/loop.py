@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ctrstream.brokers.base import Broker, Message
+from ctrstream.brokers.base import Broker, Message, describe_events, locate
 from ctrstream.errors import UnavailableError
 from ctrstream.logs import log
 from ctrstream.pipeline import Pipeline
@@ -58,8 +58,8 @@ class Worker:
     def _step(self) -> None:
         """Emit and wait for acknowledgement, then save, then commit and announce. Redis says where to resume."""
         messages, gathering = self.source.poll(_POLL_SECONDS), self.source.gathering
-        if messages and self.store.in_step:
-            gathering.add(self.source.decode(messages))
+        if messages is not None and self.store.in_step:
+            self.source.take_in(messages)
         is_due = bool(gathering) and not gathering.seconds_left
         if messages is None or not self.store.in_step or (is_due and self._topic_was_replaced()):
             self._rewind()
@@ -116,7 +116,7 @@ class Worker:
                 self._next_offsets, {p: place.end for p, place in progress.items()}
             )
         lag = {partition: max(place.end - self._next_offsets[partition], 0) for partition, place in progress.items()}
-        self.metrics.record_lag(lag)
+        self.metrics.record_lag(lag, self.source.topics)
         if len(lag) == len(self._next_offsets) and not any(lag.values()):
             self.health.failing = False
         self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
@@ -125,19 +125,21 @@ class Worker:
 
     def _topic_was_replaced(self) -> bool:
         """Asked for every batch, since a new topic's records may follow on at the old one's offsets."""
-        return self.broker.describe(self.source.topic).topic_id != self.store.topic_id
+        return describe_events(self.broker, self.source.topics).ids != self.store.topics.ids
 
     def _rewind(self) -> None:
         """Go to the earliest event that some group of ads lacks."""
-        consumer, topic, self.store.in_step = self.source.consumer, self.source.topic, False
+        consumer, names, self.store.in_step = self.source.consumer, self.source.topics, False
         self.source.gathering.clear()
-        description, partitions = self.broker.describe(topic), consumer.partitions() if consumer.joined else []
-        self.housekeeping.assign(partitions, description.partitions)
-        self.housekeeping.delays.assign(description.topic_id, partitions, description.partitions)
+        topics, partitions = describe_events(self.broker, names), consumer.partitions() if consumer.joined else []
+        self.housekeeping.assign(partitions, topics)
+        self.housekeeping.delays.assign(topics, partitions)
         self.metrics.record_lag({})
         if consumer.joined:
-            offsets, bounds = self.store.resume(description.topic_id, partitions), self.broker.bounds(partitions)
-            self._next_offsets = {p: resume_offset(f"{topic} partition {p}", offsets[p], bounds[p]) for p in partitions}
+            offsets, bounds = self.store.resume(topics, partitions), self.broker.bounds(partitions)
+            self._next_offsets = {
+                p: resume_offset("{} partition {}".format(*locate(names, p)), offsets[p], bounds[p]) for p in partitions
+            }
             self._committed = {p: min(bounds[p].committed or 0, bounds[p].end) for p in partitions}
             self._read_until = {}
             lost = self.store.went_back or any(self._next_offsets[p] < self._committed[p] for p in partitions)
@@ -150,9 +152,9 @@ class Worker:
                 last = None if lost or any(NOWHERE in offsets[p] for p in unread) else _UNSAVED_REJECTIONS
                 self.source.earlier_rejections.add(self._read_all("rejected", last), self._next_offsets)
             self.store.went_back = False
-            self.source.seek(self._next_offsets)
+            self.source.seek(self._next_offsets, {p: bounds[p].end for p in partitions}, topics.partitions)
             self.metrics.rewinds.inc()
-            log.info("Reading", extra={"topic": topic, "offsets": self._next_offsets})
+            log.info("Reading", extra={"topic": ",".join(names), "offsets": self._next_offsets})
 
     def _read_all(self, kind: Literal["alerts", "rejected"], last: int | None = None) -> Iterator[Message]:
         for message in self.broker.read_all(self.housekeeping.settings.topic(kind), last):

@@ -7,6 +7,7 @@ import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 
 from ctronline.surface import DelayStatus, Outcome, Status, TimeKind
+from ctrstream.brokers.base import locate
 from ctrstream.pipeline import Batch
 from ctrstream.stores.redis import Traffic
 from ctrstream.stores.view import RedisView
@@ -131,10 +132,12 @@ class Metrics:
                 self.delay.labels(until).set(seconds if status.is_known else float("nan"))
             self.stall.labels("fleet").set(status.stalled_seconds)
 
-    def record_lag(self, lag: Mapping[int, int]) -> None:
+    def record_lag(self, lag: Mapping[int, int], topics: Sequence[str] = ()) -> None:
         self.lag.clear()  # Partitions that went to another worker must not linger.
         for partition, records in lag.items():
-            self.lag.labels(partition).set(records)
+            self.lag.labels("/".join(map(str, locate(topics, partition))) if len(topics) > 1 else partition).set(
+                records
+            )
 
     def _record_newest(self, batch: Batch, update: Update) -> None:
         accepted = np.flatnonzero(batch.events["outcome"] == Outcome.ACCEPTED)

@@ -12,9 +12,10 @@ from ctronline.surface import Estimator, Heads, Want
 from ctrstream import brokers
 from ctrstream.alerts.outbox import Outbox
 from ctrstream.alerts.pager import Pager
+from ctrstream.brokers.base import describe_events
 from ctrstream.brokers.fitted import FittedProducer
 from ctrstream.brokers.topics import output_topics, prepare_topics
-from ctrstream.factory import make_decoder, make_estimator, read_model_file
+from ctrstream.factory import make_decoders, make_estimator, read_model_file
 from ctrstream.grouping.keeper import GroupKeeper
 from ctrstream.grouping.store import GroupStore
 from ctrstream.logs import log
@@ -22,6 +23,7 @@ from ctrstream.pipeline import Batch, Pipeline, load_kernels
 from ctrstream.settings import Settings
 from ctrstream.sinks.kafka import TopicSink
 from ctrstream.sources.kafka import TopicSource
+from ctrstream.sources.merging import Merging
 from ctrstream.stores.claims import Claim
 from ctrstream.stores.connection import Connection
 from ctrstream.stores.keys import Keys
@@ -66,7 +68,7 @@ def run_worker(settings: Settings, stop: threading.Event) -> None:
 
 
 def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
-    model_file, metrics = read_model_file(settings), Metrics()
+    model_file, metrics, decoders = read_model_file(settings), Metrics(), make_decoders(settings)
     estimator = make_estimator(settings, 1, model_file)  # More cores are used by more workers.
     health = Health(_STALL_TIMEOUTS * settings.timeout + 2 * settings.session_timeout)
     metrics.last_progress.set_function(lambda: time.time() - health.idle_seconds)
@@ -87,7 +89,7 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
     claim = claim.reading(Source(broker.cluster_id(), settings.topic("events")))
     claim.check(redis, keys)
     prepare_topics(broker, settings)
-    require_topic_of_positions(redis, keys, broker.describe(settings.topic("events")))
+    require_topic_of_positions(redis, keys, describe_events(broker, settings.event_topics))
     roster = Roster(redis, keys, _shared_settings(settings, claim), settings.settings_version)
     resources.enter_context(closing(roster)).join()
     claim.record(redis, keys)
@@ -112,9 +114,9 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
         _group_keeping(settings, estimator.for_groups, redis, keys, producer),
         Delays(redis, keys, again, settings.click_delay == "learn"),
     )
-    source = TopicSource(
-        resources.enter_context(closing(broker.consumer())), make_decoder(settings), settings, estimator
-    )
+    consumer = resources.enter_context(closing(broker.consumer()))
+    merging = Merging(consumer, redis, keys, estimator) if len(decoders) > 1 else None
+    source = TopicSource(consumer, decoders, settings, estimator, merging)
     pipeline = Pipeline(estimator, store, sink, want)
     return Worker(broker, source, store, pipeline, housekeeping, metrics, health)
 
@@ -138,6 +140,9 @@ def _shared_settings(settings: Settings, claim: Claim) -> dict[str, Any]:
         "group": settings.consumer_group,
         "output_topics": output_topics(settings),
         "group_by": list(settings.group_by),
+        "events_topic": list(settings.event_topics),
+        "topics": msgspec.json.decode(msgspec.json.encode(settings.topics)),
+        "format": settings.format,
     }
     return (
         claim.layout.settings

@@ -9,7 +9,7 @@ import pytest
 
 from ctronline.api.incident_reports import incident_of
 from ctrstream.brokers.base import Message
-from ctrstream.factory import make_decoder, make_estimator
+from ctrstream.factory import make_decoders, make_estimator
 from ctrstream.pipeline import Pipeline
 from ctrstream.settings import load_settings
 from ctrstream.sinks.nowhere import NoSink
@@ -39,7 +39,11 @@ class RecallingStore(MemoryStore):
 def test_random_batches_and_rollbacks(seed):
     settings, chance, messages = load_settings({"lag": LAG}), random.Random(seed), untidy_messages(seed)
     estimator = make_estimator(settings)
-    store, source, topic = RecallingStore(estimator), TopicSource(None, make_decoder(settings), settings, estimator), []
+    store, source, topic = (
+        RecallingStore(estimator),
+        TopicSource(None, make_decoders(settings), settings, estimator),
+        [],
+    )
     polled, snapshots, position, rollbacks = as_polled(messages), [(0, {})], 0, 8
     while position < len(messages):
         stop = min(position + chance.choice([5, 30, 30, 150]), len(messages))
@@ -63,7 +67,7 @@ def test_a_report_names_its_buckets_in_any_zone(zone):
     settings = load_settings({"interval": "hour", "timezone": zone})
     estimator = make_estimator(settings)
     hours = [message("a", f"2026-01-01T{hour:02}:10", impressions=9000, clicks=200 * (hour < 9)) for hour in range(10)]
-    batch = TopicSource(None, make_decoder(settings), settings, estimator).decode(as_polled(hours))
+    batch = TopicSource(None, make_decoders(settings), settings, estimator).decode(as_polled(hours))
     update = Pipeline(estimator, MemoryStore(estimator.codec), NoSink()).process(batch)
     ((_, report),), ((_, incident),) = update.announcements, update.advance.announcements
     assert incident_of(estimator, report).onset == incident.onset

@@ -86,7 +86,8 @@ def test_encodings_line_ends_and_gzip(read):
 
 @pytest.mark.parametrize("export", [GOOGLE, META, META_BY_DAY, MICROSOFT], ids=range(4))
 def test_exports_pasted_together(read, export):
-    assert read.clean(export + export) == ROWS + ROWS
+    assert "a second export" in read.refusal(export + export)
+    assert read.clean(export + export, mode="add") == ROWS + ROWS
 
 
 def test_a_second_table_with_other_columns_is_refused(read):
@@ -118,14 +119,13 @@ def test_two_kinds_of_clicks_need_a_choice(read, names):
 
 def test_a_decoy_alone_is_not_taken(read):
     message = read.refusal("Start Date,Campaign,Impressions,Last Year Clicks\n2024-02-01,a,100,3\n")
-    assert "--timestamp-field, --clicks-field" in message
+    assert message.index("--timestamp-field") < message.index("--clicks-field")
 
 
-def test_two_levels_of_id_need_a_choice_and_can_be_joined(read):
+def test_two_levels_of_id_can_be_joined(read):
     content = "Day,Campaign,Ad,Impr.,Clicks\n2024-02-01,a|b,c,10,1\n2024-02-01,a,b|c,20,2\n2024-02-01,a,,5,0\n"
-    assert '--ad-id-field "Campaign,Ad"' in read.refusal(content)
-    assert [row[0] for row in read(content, ad_id_field="Campaign,Ad")] == ["a\\|b|c", "a|b\\|c"]
-    assert read.problems == {4: "BAD_ID"}
+    assert [row[0] for row in read.clean(content)] == ["c", "b|c", "-"]
+    assert [row[0] for row in read.clean(content, ad_id_field="Campaign,Ad")] == ["a\\|b|c", "a|b\\|c", "a|-"]
 
 
 @pytest.mark.parametrize("hour", ["13", "13:00", "1 PM", "13:00:00 - 13:59:59", "13:00-14:00", "2024-02-13 13:00:00"])

@@ -85,7 +85,7 @@ def test_parquet_keeps_types_and_has_paths(read, tmp_path):
         }
     ).write_parquet(tmp_path / "a.parquet")
     rows = read.clean(None, "a.parquet", ad_id_field="ad.id")
-    assert rows == [(7, "2024-02-01T03:00:00", 10, 1), (8, "2024-02-01T04:00:00", 20, 0)]
+    assert rows == [("7", "2024-02-01T03:00:00", 10, 1), ("8", "2024-02-01T04:00:00", 20, 0)]
     assert read.frames[0]["event_id"].to_list() == ["1", "2"]
 
 

@@ -9,7 +9,7 @@ from msgspec import json, to_builtins
 
 from ctronline.estimator import Want
 from ctronline.state.heads import Heads
-from ctrstream.factory import make_decoder, make_estimator
+from ctrstream.factory import make_decoders, make_estimator
 from ctrstream.pipeline import Pipeline
 from ctrstream.settings import load_settings
 from ctrstream.sinks.nowhere import NoSink
@@ -26,7 +26,7 @@ from tests.workloads import LAG, as_polled, assert_undisturbed, message, untidy_
 def test_two_stores_that_outdate_each_others_heads_say_what_one_without_heads_does(redis, seed, room):
     settings, chance = load_settings({"lag": LAG, "redis": redis.url, "prefix": f"heads{seed}"}), random.Random(seed)
     estimator, polled, found = make_estimator(settings), as_polled(untidy_messages(seed, days=90)), 0
-    source, plain = TopicSource(None, make_decoder(settings), settings, estimator), MemoryStore(estimator.codec)
+    source, plain = TopicSource(None, make_decoders(settings), settings, estimator), MemoryStore(estimator.codec)
     with open_redis(settings) as (connection, keys):
         stores = [
             RedisStore(

@@ -14,7 +14,7 @@ from redis import Redis
 from ctronline import Calendar, Fleet, simulate
 from ctronline.events.records import Outcome
 from ctrstream.brokers.base import Messages
-from ctrstream.factory import make_decoder, make_estimator
+from ctrstream.factory import make_decoders, make_estimator
 from ctrstream.files.writing import write_table
 from ctrstream.settings import Settings
 from ctrstream.sources.kafka import TopicSource
@@ -201,7 +201,7 @@ def test_an_event_from_next_year_moves_no_window_whatever_its_record_says(stamp)
         make_estimator(settings),
         [message("a", today + timedelta(ahead), clicks=1)[1] for ahead in (365, -1)],
     )
-    batch = TopicSource(None, make_decoder(settings), settings, estimator).decode(
+    batch = TopicSource(None, make_decoders(settings), settings, estimator).decode(
         Messages.of([0, 0], [0, 1], [stamp] * 2, values)
     )
     estimator.advance(estimator.codec.new(["a"]), batch.events)

@@ -1,0 +1,1 @@
+"""Events in Confluent's wire format: Avro, Protobuf and JSON Schema."""
