@@ -74,7 +74,7 @@ def fleet_fit(run: Run) -> Iterator[Figure]:
     alike = mixed.with_columns(clicks=np.random.default_rng(run.seed).binomial(mixed["impressions"], rates.clip(0, 1)))
     for name, events in (("a mixed fleet", mixed), ("ads that are alike", alike)):
         estimator, (ad_ids, records, _) = Estimator(make_engine("day")), read_events(events, [])
-        plan = sample_ads([estimator.plan(estimator.codec.new(ad_ids.to_list()), records)], run.seed)
+        plan = sample_ads([estimator.plan(estimator.codec.new(ad_ids.to_list()), records)[0]], run.seed)
         if gain := fit_fleet(default_model(Interval.DAY), plan, run.seed, lambda _: None).gain:
             detail = f"later {gain.later_buckets:.3f}; {gain.ads} unseen ads"
             yield Figure(f"Deviance of the first 7 days after a fit, {name}", gain.first_buckets, "x", detail=detail)

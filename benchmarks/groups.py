@@ -38,9 +38,13 @@ def group_incidents(run: Run) -> Iterator[Figure]:
         fleet = Fleet(2400, days, interval, impressions=(300, 3e4), drops=0, seed=run.seed, campaigns=200)
         causes, firsts = planted_causes(fleet, start, length)
         yield Figure(
-            f"The right cause, {interval}s", np.mean(causes), "", at_least=0.95, detail=f"of {len(causes)} incidents"
+            f"The right cause, {interval}s",
+            float(np.mean(causes)),
+            "",
+            at_least=0.95,
+            detail=f"of {len(causes)} incidents",
         )
-        yield Figure(f"The planted ad first, {interval}s", np.mean(firsts), "", at_least=0.9)
+        yield Figure(f"The planted ad first, {interval}s", float(np.mean(firsts)), "", at_least=0.9)
         for name, ads, schedules in (("12 ads", 2400, 0.2), ("3 ads, all on schedules", 600, 1.0)):
             steady = replace(fleet, ads=ads, days=days * 3, pauses=False, schedules=schedules)
             volume = incidents(simulate(steady), interval, group_by="campaign").filter(signal="volume").height

@@ -48,6 +48,7 @@ from ctronline.groups.series import as_events
 from ctronline.groups.sums import SUM, added_up, total_of
 from ctronline.models import Model, make_engine
 from ctronline.simulation.arrivals import Delivery, as_stream
+from ctronline.simulation.campaigns import Trouble, with_labels, with_trouble
 from ctronline.state.checks import TOO_NEW
 from ctronline.state.codec import StateCodec, labels_in
 from ctronline.state.heads import Heads
@@ -106,6 +107,7 @@ __all__ = [
     "Status",
     "StoredState",
     "TimeKind",
+    "Trouble",
     "Want",
     "added_up",
     "as_events",
@@ -150,4 +152,6 @@ __all__ = [
     "total_of",
     "trailing_buckets",
     "whole_sums",
+    "with_labels",
+    "with_trouble",
 ]

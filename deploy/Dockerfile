@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t ctronline .
 FROM python:3.11-slim AS build
 COPY . /source
-RUN python -m venv /opt/ctronline && /opt/ctronline/bin/pip install --no-cache-dir -c /source/constraints.txt '/source[confluent]'
+RUN python -m venv /opt/ctronline && /opt/ctronline/bin/pip install --no-cache-dir -c /source/constraints.txt '/source[avro,confluent,msk,protobuf]'
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --no-create-home --home-dir /var/lib/ctronline ctronline \

@@ -50,7 +50,7 @@ def choose(interval: Interval) -> MixtureModel:
         interval, -4.0, 1.5, (0.0,) * effects, tuple(ParticleSpace(interval).draw(random) for _ in range(16))
     )
     estimator, (ad_ids, events, _) = Estimator(make_engine(interval, start)), read_events(history, [])
-    plan = estimator.plan(estimator.codec.new(ad_ids.to_list()), events)
+    plan, _ = estimator.plan(estimator.codec.new(ad_ids.to_list()), events)
     particles = choose_particles(
         start, plan.only(np.arange(len(plan.walks))), rounds=20, pool_size=256, seed=0, progress=lambda _: None
     )

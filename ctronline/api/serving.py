@@ -68,9 +68,9 @@ def beta_parameters(means: Floats, variances: Floats) -> Floats:
 def _chance_of_clickable(due: Floats) -> Floats:
     """For an ad that has had no click, where an average one would have had so many."""
     unlucky = (1 - _UNCLICKABLE) * (PRIOR_CLICKS / (PRIOR_CLICKS + due)) ** PRIOR_CLICKS
-    return unlucky / (unlucky + _UNCLICKABLE)
+    return np.asarray(unlucky / (unlucky + _UNCLICKABLE), np.float32)
 
 
 def _logit_variance(low: Floats, high: Floats) -> Floats:
     low, high = low.clip(1e-12, 1 - 1e-6), high.clip(1e-12, 1 - 1e-6)
-    return (np.log(high * (1 - low) / (low * (1 - high))) / (2 * Z95)) ** 2
+    return np.square(np.log(high * (1 - low) / (low * (1 - high))) / (2 * Z95), dtype=np.float32)

@@ -80,7 +80,8 @@ class FleetDelay:
         if not (lane["stalled"] and self._is_a_fleet()):
             return False
         silence = np.arange(
-            lane["last_click"] + 1 + (lane["last_click"] + 1 < lane["stalled"]), (lane["resumed"] or lane["clock"] + 1)
+            lane["last_click"] + 1 + (lane["last_click"] + 1 < lane["stalled"]),
+            int(lane["resumed"] or lane["clock"] + 1),
         )
         silence = silence[: max(len(silence) - 2 * bool(lane["resumed"]), 1)][-SLICES:]
         covered = (silence <= self.lanes["clock"][:, None]) & (silence > self.lanes["clock"][:, None] - SLICES)

@@ -63,7 +63,7 @@ class Regrouped:
         if len(self.sets) > 1:
             parts.append(self._for_each_group(differences, self.now * ~moved))
             parts += [self._for_each_group(whole, self.now * moved), self._for_each_group(earlier, self.before * moved)]
-        return np.frombuffer(b"".join(sums for sums, _ in parts), differences.dtype), np.concatenate(
+        return np.frombuffer(b"".join(sums.data for sums, _ in parts), differences.dtype), np.concatenate(
             [ads for _, ads in parts]
         )
 
@@ -85,7 +85,7 @@ def regroup(grouping: Grouping, states: States, changes: Records, labels: Sequen
     before, now, numbers, left = (
         np.zeros(len(changes), np.int64),
         np.zeros(len(changes), np.int64),
-        {(): 0},
+        dict[Names, int]({(): 0}),
         dict[int, Names](),
     )
     in_all = changes["bucket"] >= states.windows["grouped_since"][changes["ad"]]
@@ -113,7 +113,7 @@ def regroup(grouping: Grouping, states: States, changes: Records, labels: Sequen
     if found:  # The changes that were passed over are like the one before.
         now[:] = before[:] = np.array([new for _, new in found])[np.cumsum(is_looked_at) - 1] * concerned
         before[places] = [old for old, _ in found]
-    return Regrouped(changes, before, now, list(numbers), in_all, left)  # type: ignore[arg-type]
+    return Regrouped(changes, before, now, list(numbers), in_all, left)
 
 
 def _worth_a_look(grouping: Grouping, states: States, changes: Records) -> tuple[Records, Records]:
@@ -148,7 +148,7 @@ def _within(history: History, first: int) -> History:
 def windows_grouped(states: States, ads: Sequence[int]) -> Regrouped:
     """These ads' windows, as if all their counts had just come."""
     rows, places = np.nonzero(np.arange(states.counts.shape[1]) < states.windows["size"][list(ads), None])
-    changes, numbers = np.zeros(len(rows), CHANGE), dict[Names, int]({(): 0})
+    changes, numbers = np.zeros(len(rows), CHANGE), dict[Names, int](dict[Names, int]({(): 0}))
     changes["ad"] = owners = np.array(ads, np.int64)[rows]
     changes["bucket"], sets = states.counts["bucket"][owners, places], np.zeros(len(rows), np.int64)
     for name in ("impressions", "clicks"):

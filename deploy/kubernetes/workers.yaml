@@ -43,7 +43,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: { cpu: "1", memory: 1Gi }
+            requests: { cpu: "1", memory: 1536Mi }
             limits: { memory: 2Gi }
           envFrom:
             - configMapRef: { name: ctronline-settings }

@@ -81,7 +81,7 @@ def test_the_feed_is_unbiased_when_clicks_arrive_late(redis):
     assert (observed / served).mean() == pytest.approx(1, abs=0.025)
 
 
-@pytest.mark.parametrize(("interval", "days", "limit"), [("day", 70, 8000), ("hour", 7, 20_000)])
+@pytest.mark.parametrize(("interval", "days", "limit"), [("day", 70, 5000), ("hour", 7, 12_000)])
 def test_an_ads_size_in_redis(redis, interval, days, limit):
     feed, raw = Feed(redis, interval=interval), Redis(port=redis.port)
     feed.send(simulate(Fleet(500, days, interval, impressions=(1e3, 1e6), pauses=False)))

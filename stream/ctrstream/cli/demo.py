@@ -38,7 +38,7 @@ def demo(ads: int, seed: int, pace: float, seconds: float | None, port: int | No
     """Stream a simulated fleet into the live page, and compare the estimates with the truth. Needs no server."""
     from ctrstream.cli import display
     from ctrstream.cli.signals import stop_on_signals
-    from ctrstream.ui.demo import HISTORY_DAYS, LIVE_DAYS, Demo
+    from ctrstream.ui.demo import LIVE_DAYS, Demo
     from ctrstream.ui.web.app import make_app
     from ctrstream.ui.web.fleet import FleetReader
     from ctrstream.ui.web.server import listen, serving
@@ -48,8 +48,7 @@ def demo(ads: int, seed: int, pace: float, seconds: float | None, port: int | No
     listener = listen(Settings(), or_free_port=True) if port is None else listen(Settings(port=port))
     with display.progress("Warming up"):
         simulated = Demo(ads, seed)
-        simulated.stream(HISTORY_DAYS)
-    fleet = FleetReader(simulated.store, simulated.groups, simulated.estimator, "demo", cache_seconds=0)
+    fleet = FleetReader(simulated.service.ads, simulated.service.groups, simulated.estimator, "demo", cache_seconds=0)
     stop, started = stop_on_signals(), time.monotonic()
 
     def stopped_by(moment: float) -> bool:
@@ -67,6 +66,7 @@ def demo(ads: int, seed: int, pace: float, seconds: float | None, port: int | No
                     break
                 simulated.stream()
                 advance(1)
+        simulated.service.groups.is_fed = False
         _summarise(simulated, ads)
         if seconds is not None:
             stopped_by(seconds)

@@ -1,5 +1,6 @@
 """The command that turns a file of events into a page to look at."""
 
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -14,13 +15,13 @@ _DEFAULT_HORIZONS = {"day": 14, "hour": 48}
 @click.argument("file", type=INPUT_FILE)
 @click.option("--out", type=OUTPUT_FILE, default="report.html", show_default=True, help="Where the page goes.")
 @click.option("--horizon", type=click.IntRange(1, 10_000), help="Buckets to forecast.  [default: 14 days, or 48 hours]")
-@with_settings(*FILE_SECTIONS, "alerts")
+@with_settings(*FILE_SECTIONS, "alerts", "groups")
 def report(file: Path, out: Path, horizon: int | None, settings: Settings) -> None:
-    """Write one HTML page, which opens offline, with every ad's charts.
+    """Write one HTML page, which opens offline, with the charts of the fleet, its groups and every ad.
 
     FILE is as for `run`. The exit status is 3 if some rows could not be used.
     """
-    from ctronline.surface import Want
+    from ctronline.surface import GroupHistories, Want
     from ctrstream.cli import display
     from ctrstream.cli.file_histories import FileHistories
     from ctrstream.files.writing import replacing
@@ -31,7 +32,8 @@ def report(file: Path, out: Path, horizon: int | None, settings: Settings) -> No
     with replacing(out) as draft, draft.open("wb") as page:
         history = FileHistories(file, settings)
         writer = ReportWriter(page, history.estimator, history.source, horizon)
-        for estimated in history.estimated(Want(finish=True, states=True), horizon):
+        history.groups, want = GroupHistories(history.estimator, with_causes=True), Want(finish=True, states=True)
+        for estimated in chain(history.estimated(want, horizon), history.groups.estimated(want)):
             writer.add(estimated)
         writer.finish(click.format_filename(file, shorten=True))
     display.say(f"Wrote a report on {display.counted(history.ads, 'ad')} to {out} ({out.stat().st_size / 1e6:.1f} MB).")

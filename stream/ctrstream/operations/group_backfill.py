@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from ctronline.surface import Estimator, GroupHistories, Outcome, States, explain_incidents, regroup
+from ctronline.surface import Estimator, GroupHistories, Outcome, States, blank_events, explain_incidents, regroup
 from ctrstream.operations.backfill import Backfill, Fate, Options
 from ctrstream.sources.files import PLACE, FileBatch
 from ctrstream.stores.connection import Connection
@@ -25,7 +25,7 @@ class GroupBackfill(Backfill):
         self._rebuild, self._of_ads = options.rebuild, estimator
         super().__init__(redis, keys.for_groups, estimator.for_groups, replace(options, rebuild=True))
         self._histories, self._sums = GroupHistories(estimator, with_causes=True), RedisSums(redis, keys)
-        self._events = np.empty(0)
+        self._events = blank_events(0)
 
     def count(self, batch: FileBatch) -> None:
         """After the ads' backfill has seen it, whatever it did with these ads."""

@@ -5,7 +5,7 @@ Each partition's events get rising keys. An event goes on once no partition with
 
 import math
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,8 +15,6 @@ from numpy.typing import NDArray
 from ctronline.surface import Estimator
 from ctrstream.brokers.base import Consumer, last_places
 from ctrstream.sources.topic_batches import TopicBatch, joined
-from ctrstream.stores.connection import Connection
-from ctrstream.stores.keys import Keys
 
 _MOST_HELD = 300_000  # Events. Beyond their share of it, partitions are paused.
 _PATIENCE_SECONDS = 10.0
@@ -34,8 +32,11 @@ class _Partition:
 
 
 class Merging:
-    def __init__(self, consumer: Consumer, redis: Connection, keys: Keys, estimator: Estimator) -> None:
-        self._consumer, self._redis, self._key = consumer, redis, keys.for_groups.of_group(0, "frontier")
+    def __init__(
+        self, consumer: Consumer, exchange: Callable[[Mapping[int, float], Sequence[int]], float], estimator: Estimator
+    ) -> None:
+        """`exchange` tells other workers how far these partitions are, and gives the least of those."""
+        self._consumer, self._exchange = consumer, exchange
         self._slack = estimator.lag / estimator.interval.per_day * 86_400_000 / 4  # How far apart workers may be.
         self.start({}, {}, [])
 
@@ -97,17 +98,12 @@ class Merging:
 
     def _share(self, unread: Mapping[int, float], all_saved: bool) -> None:
         """Tell the other workers from where events are not yet saved, and learn the same of them."""
-        reached: list[float] = []
+        reached = {}
         for partition, own in self._own.items():
             own.unsaved = math.inf if all_saved else own.unsaved
             waiting = own.held[0][2][0] if own.held else unread.get(partition, 1000 * time.time())
-            reached += partition, float(min(own.unsaved, waiting))
-        writes = [("HSET", self._key, *reached)] if reached else []
-        *_, theirs = self._redis.send([*writes, ("HMGET", self._key, *self._others)])
-        self._theirs, self._share_due = (
-            min(float(each or -math.inf) for each in theirs),
-            time.monotonic() + _SHARE_SECONDS,
-        )
+            reached[partition] = float(min(own.unsaved, waiting))
+        self._theirs, self._share_due = self._exchange(reached, self._others), time.monotonic() + _SHARE_SECONDS
 
     def _pause_the_full(self) -> None:
         for partition, own in self._own.items():

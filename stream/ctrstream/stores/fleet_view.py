@@ -34,6 +34,9 @@ class FleetView(Protocol):
 
     def silent_ids(self) -> list[str]: ...
 
+    def ages(self) -> tuple[float | None, float | None]:
+        """Of a view of the groups: seconds since events last came, and since partition 0 was read to its end."""
+
     def delay_status(self) -> DelayStatus:
         """Of a view of the groups."""
 

@@ -5,7 +5,18 @@ from typing import Literal, NamedTuple
 from zlib import crc32
 
 GroupKey = Literal[
-    "ads", "open", "open-until", "ended", "sums", "unsummed", "summed", "names", "progress", "dropped", "delay"
+    "ads",
+    "open",
+    "open-until",
+    "ended",
+    "sums",
+    "unsummed",
+    "summed",
+    "names",
+    "progress",
+    "dropped",
+    "delay",
+    "frontier",
 ]
 AdKey = Literal["window", "cloud", "row", "outlook", "beta", "ids"]
 AD_VALUES: tuple[AdKey, ...] = ("window", "cloud", "row", "outlook", "beta")  # The strings. `ids` is a hash.

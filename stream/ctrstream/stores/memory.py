@@ -1,5 +1,6 @@
 """A store that lives in this process."""
 
+import time
 from collections import defaultdict, deque
 from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
@@ -67,13 +68,15 @@ class MemoryStore:
     """Also a `FleetView`, which other threads may read while one writes."""
 
     def __init__(self, codec: StateCodec, groups: FleetView | None = None) -> None:
-        self._codec, self._priors = codec, groups and GroupPriors(groups, 0)
+        self._codec, self._priors = codec, GroupPriors(groups, 0) if groups else None
         self._states: dict[str, StoredState] = {}
         self._feed: dict[str, dict[str, bytes]] = {"row": {}, "outlook": {}, "beta": {}}
         self._silent: set[str] = set()
         self._open: dict[Subject, IncidentReport] = {}
         self._ended: deque[IncidentReport] = deque(maxlen=RECENTLY_ENDED)
         self.sums, self.delay = MemorySums(self._states), DelayStatus()
+        self.is_fed = True
+        self._saved: float | None = None
 
     def load(self, batch: Batch) -> States:
         ad_ids = batch.ad_ids.to_list()
@@ -89,6 +92,7 @@ class MemoryStore:
             self._silent.update(ad_ids)
         else:
             self._silent.difference_update(changed)
+            self._saved = time.monotonic()
             if len(update.advance.outlooks):
                 if self._priors:
                     self._priors.see(update.advance)
@@ -122,6 +126,9 @@ class MemoryStore:
 
     def silent_ids(self) -> list[str]:
         return list(self._silent)
+
+    def ages(self) -> tuple[float | None, float | None]:
+        return self._saved and time.monotonic() - self._saved, 0.0 if self.is_fed else None
 
     def delay_status(self) -> DelayStatus:
         return self.delay

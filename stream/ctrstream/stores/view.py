@@ -1,5 +1,6 @@
 """A `FleetView` of Redis, for the web API, the pager and operators."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -50,6 +51,11 @@ class RedisView:
 
     def silent_ids(self) -> list[str]:
         return [ad_id.decode() for group in self._from_groups("ZRANGEBYSCORE", "ads", "-inf", "(0") for ad_id in group]
+
+    def ages(self) -> tuple[float | None, float | None]:
+        (times,) = self._redis.send([("HMGET", self._keys.of_group(0, "progress"), "data", 0)])
+        data, reading = (max(time.time() - float(each), 0) if each else None for each in times)
+        return data, reading
 
     def delay_status(self) -> DelayStatus:
         (text,) = self._redis.get_many([self._keys.of_group(0, "delay")])

@@ -88,6 +88,7 @@ class Worker:
             self.health.progress()
         self._next_offsets |= whole.next_offsets
         self._read_until |= whole.last_times
+        self.housekeeping.groups.progress.has_new_data = True
         self.health.failing = False
         if announcing and self.store.in_step:
             self.store.checkpoint(self._next_offsets)

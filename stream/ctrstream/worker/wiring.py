@@ -31,7 +31,7 @@ from ctrstream.stores.layout import Source, require_no_eviction
 from ctrstream.stores.opening import open_redis
 from ctrstream.stores.positioned import PositionedStore
 from ctrstream.stores.positions import require_topic_of_positions
-from ctrstream.stores.progress import ReadingProgress
+from ctrstream.stores.progress import ReadingProgress, SharedFrontier
 from ctrstream.stores.redis import RedisStore
 from ctrstream.stores.rights import require_redis_rights
 from ctrstream.stores.roster import Roster
@@ -115,7 +115,7 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
         Delays(redis, keys, again, settings.click_delay == "learn"),
     )
     consumer = resources.enter_context(closing(broker.consumer()))
-    merging = Merging(consumer, redis, keys, estimator) if len(decoders) > 1 else None
+    merging = Merging(consumer, SharedFrontier(redis, keys).exchange, estimator) if len(decoders) > 1 else None
     source = TopicSource(consumer, decoders, settings, estimator, merging)
     pipeline = Pipeline(estimator, store, sink, want)
     return Worker(broker, source, store, pipeline, housekeeping, metrics, health)

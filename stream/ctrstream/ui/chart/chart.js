@@ -1,11 +1,11 @@
-// A chart with axes, a legend, hover values and drag to zoom. Needs every other script here but incidents.js.
+// A chart with axes, a legend, hover values and drag to zoom. Needs every other script here before it.
 //
 // new Chart(element).draw({
 //   label, height (or the svg's in CSS), legend: [names in order],
 //   x: {domain, step, zone, date(time)} for epoch milliseconds, or {domain, step, ticks: [{value, label}]},
 //   y: {format, include: [values], floor, leastStep, mostTicks (also ends the axis on a tick, so that it holds still)},
 //   layers: [
-//     {type: "line" | "points" | "bars" | "room", x, y} | {type: "band", x, low, high} | {type: "strip", x, y, format} |
+//     {type: "line" | "points" | "bars" | "room", x, y} | {type: "band" | "whiskers", x, low, high} | {type: "strip", x, y, format} |
 //     {type: "marks", spans} | {type: "episodes", labelled, episodes: [{from, to, colour, rule, label}]},
 //   ],
 //   hover(x): {title, rows: [[name, value, note, name in the legend]], avoid: y}, for an x that some layer has,
@@ -19,7 +19,7 @@ class Chart {
   #spec; #cursor;
   #legend = new Legend(() => this.#render());
   #drawing = Dom.svg("g", { "pointer-events": "none" });
-  #svg = Dom.svg("svg", { role: "img", tabindex: 0 }, this.#drawing);
+  #svg = Dom.svg("svg", { role: "img", tabindex: 0, preserveAspectRatio: "none" }, this.#drawing);
 
   constructor(element) {
     element.classList.add("chart");
@@ -36,10 +36,15 @@ class Chart {
     this.#render();
   }
 
+  focus() {
+    this.#svg.focus({ preventScroll: true });
+  }
+
   #render() {
     const spec = this.#spec, margin = Chart.#MARGIN, { clientWidth, clientHeight } = this.#svg;
     const left = margin.left, right = clientWidth - margin.right, floor = clientHeight - margin.bottom;
     if (right <= left) return;
+    this.#svg.setAttribute("viewBox", `0 0 ${clientWidth} ${clientHeight}`); // Paper gets no new drawing, so it scales this one.
     const layers = spec.layers.filter(({ name }) => this.#legend.shows(name));
     const top = margin.top + (spec.layers.some(({ labelled }) => labelled) ? margin.labels : 0);
     const bottom = floor - (layers.some(({ type }) => type === "strip") ? margin.strip : 0);

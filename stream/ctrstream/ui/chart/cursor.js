@@ -3,6 +3,7 @@ class Cursor {
   static #GAP = 12;
   #svg; #legend; #spec; #view; #stops = []; #dragStart = null;
   #pixel = null; // Not a value, so that the cursor stays under the pointer while a live chart moves on.
+  #picked = null; // A value that the keys or a finger chose, which stays while a live chart moves on.
   #line = Dom.svg("rect", { class: "cursor" });
   #tip = Dom.html("div", { class: "chart-tip", role: "status", hidden: "" });
 
@@ -14,9 +15,9 @@ class Cursor {
     const leave = () => this.#moveTo(null);
     const listeners = {
       pointerdown: (event) => this.#press(event),
-      pointermove: (event) => this.#moveTo(this.#pixelOf(event)),
+      pointermove: (event) => this.#point(event),
       pointerup: (event) => this.#release(event),
-      pointerleave: (event) => event.pointerType === "touch" || leave(), // A finger hides the tip until it lifts.
+      pointerleave: (event) => this.#picked !== null || leave(),
       pointercancel: leave,
       blur: leave,
       keydown: (event) => this.#step(event),
@@ -34,15 +35,28 @@ class Cursor {
     this.#stops = Float64Array.from(new Set(values.filter((value) => value >= view.x.low && value <= view.x.high))).sort();
     this.#line.setAttribute("y", view.top);
     this.#line.setAttribute("height", view.floor - view.top);
-    this.#moveTo(this.#pixel);
+    if (this.#picked === null) this.#moveTo(this.#pixel);
+    else this.#pick(this.#picked);
   }
 
   #pixelOf(event) {
     return Math.min(Math.max(event.clientX - this.#svg.getBoundingClientRect().left, this.#view.left), this.#view.right);
   }
 
+  #point(event) {
+    const pixel = this.#pixelOf(event);
+    if (event.pointerType === "touch") this.#pick(this.#stops[this.#nearest(this.#view.x.invert(pixel))]);
+    else this.#moveTo(pixel);
+  }
+
+  #pick(value) {
+    const inView = this.#stops.includes(value);
+    this.#moveTo(inView ? this.#view.x(value) : null);
+    this.#picked = inView ? value : null;
+  }
+
   #press(event) {
-    this.#moveTo(this.#pixelOf(event));
+    this.#point(event);
     if (!this.#spec.zoom || event.button || event.pointerType === "touch") return;
     this.#dragStart = this.#pixel;
     this.#svg.setPointerCapture(event.pointerId);
@@ -61,7 +75,7 @@ class Cursor {
     if (!direction) return;
     event.preventDefault();
     const index = this.#pixel === null ? this.#nearest(this.#spec.start ?? x.low) : this.#nearest(x.invert(this.#pixel)) + direction;
-    if (index in this.#stops) this.#moveTo(x(this.#stops[index]));
+    if (index in this.#stops) this.#pick(this.#stops[index]);
   }
 
   #nearest(value) {
@@ -71,6 +85,7 @@ class Cursor {
 
   #moveTo(pixel) {
     this.#pixel = pixel;
+    this.#picked = null;
     this.#tip.hidden = true;
     if (pixel === null || !this.#stops.length) return this.#shade(0, 0);
     if (this.#dragStart !== null) return this.#shade(Math.min(pixel, this.#dragStart), Math.abs(pixel - this.#dragStart));

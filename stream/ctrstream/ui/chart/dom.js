@@ -18,16 +18,25 @@ const Dom = (() => {
   const figure = (name, value, note, kind) =>
     html("div", { class: kind }, html("dt", {}, name), html("dd", {}, value, note && html("small", {}, note)));
 
-  /** Gives `parent` these children by changing those it has, so that a refresh loses no focus, selection or click. */
+  /** Users' text, kept from reordering what stands around it. */
+  const verbatim = (text) => html("bdi", { title: text }, text);
+
+  /**
+   * Gives `parent` these children by changing those it has, so that a refresh loses no focus, selection or click.
+   * One with a data-key only ever stands for that key.
+   */
   function patch(parent, children) {
-    const wanted = children.filter(Boolean), had = [...parent.childNodes];
-    wanted.forEach((fresh, index) => {
-      const old = had[index];
-      if (!old) parent.append(fresh);
-      else if (old.nodeName !== fresh.nodeName) old.replaceWith(fresh);
-      else if (!old.isEqualNode(fresh)) update(old, fresh);
+    const keyOf = (node) => node.dataset?.key, wanted = children.flat().filter(Boolean), had = Map.groupBy(parent.childNodes, keyOf);
+    const nodes = wanted.map((fresh) => {
+      const old = had.get(keyOf(fresh))?.shift();
+      if (old?.nodeName !== fresh.nodeName) return fresh;
+      if (!old.isEqualNode(fresh)) update(old, fresh);
+      return old;
     });
-    for (const extra of had.slice(wanted.length)) extra.remove();
+    const kept = new Set(nodes), focused = parent.contains(document.activeElement) && document.activeElement;
+    for (const old of [...parent.childNodes]) if (!kept.has(old)) old.remove();
+    nodes.forEach((node, index) => node === parent.childNodes[index] || parent.insertBefore(node, parent.childNodes[index] ?? null));
+    if (focused && focused !== document.activeElement) (focused.isConnected ? focused : parent.closest("[tabindex]"))?.focus({ preventScroll: true });
   }
 
   function update(old, fresh) {
@@ -40,5 +49,5 @@ const Dom = (() => {
     patch(old, [...fresh.childNodes]);
   }
 
-  return { html, svg, figure, patch };
+  return { html, svg, figure, verbatim, patch };
 })();

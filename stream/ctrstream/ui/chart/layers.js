@@ -62,6 +62,11 @@ const Layers = (() => {
     return path(layer, "bars", visible(layer, x).map(bar).join(""));
   }
 
+  function whiskers(layer, { x, y }) {
+    const whisker = (index) => `M${pixel(x(layer.x[index]))},${pixel(y(layer.low[index]))}V${pixel(y(layer.high[index]))}`;
+    return path(layer, "whiskers", visible(layer, x).map(whisker).join(""));
+  }
+
   /** Bars under the plot, on a scale of their own. */
   function strip(layer, view) {
     const most = layer.y.reduce((a, b) => Math.max(a, b), 1), y = Scales.linear([0, most], [view.floor, view.bottom + STRIP_GAP]);
@@ -109,5 +114,5 @@ const Layers = (() => {
   /** Draws nothing: its values only set the scale. */
   const room = () => [];
 
-  return { clipped: { line, band, points, bars, marks, room }, unclipped: { strip, episodes }, extent };
+  return { clipped: { line, band, points, bars, whiskers, marks, room }, unclipped: { strip, episodes }, extent };
 })();

@@ -1,4 +1,4 @@
-// A button for each name among a chart's layers, which hides them. Needs dom.js.
+// A button for each name among a chart's layers, which hides them. Needs dom.js and terms.js.
 class Legend {
   element = Dom.html("div", { class: "chart-legend" });
   #named = new Map();
@@ -17,7 +17,7 @@ class Legend {
 
   list(layers, order) {
     this.#named = Map.groupBy(layers.filter(({ name }) => name), ({ name }) => name);
-    const entry = (name) => Dom.html("button", { value: name, "aria-pressed": String(this.shows(name)) }, this.key(name), name);
+    const entry = (name) => Dom.html("button", { value: name, title: Terms.meaning(name), "aria-pressed": String(this.shows(name)) }, this.key(name), name);
     Dom.patch(this.element, (order ?? [...this.#named.keys()]).map(entry));
   }
 

@@ -8,6 +8,7 @@ import polars as pl
 from ctronline.surface import IncidentReport, incidents_frame
 
 _WEEK = 7 * 24 * 60  # Minutes.
+_TELLING_CLICKS = 10  # With fewer, a trend only shows the prior giving way.
 _SPARK_POINTS, _SPARK_HEIGHT = 24, 30
 
 
@@ -19,7 +20,7 @@ def summarise(history: pl.DataFrame, incidents: Sequence[IncidentReport]) -> pl.
         pl.col("ad_id").first(),
         pl.col("impressions", "clicks").sum(),
         ctr=pl.when(judged.any()).then(pl.col("ctr").last()),  # Or it would be the prior's.
-        change=trend.last() / week_ago - 1,
+        change=pl.when(pl.sum("clicks") >= _TELLING_CLICKS).then(trend.last() / week_ago - 1),
         first=minute.first(),
         last=minute.last(),
         rows=pl.len(),
@@ -28,7 +29,7 @@ def summarise(history: pl.DataFrame, incidents: Sequence[IncidentReport]) -> pl.
     )
     # A withdrawn incident was a false alarm, and cost nothing.
     stood = incidents_frame(incidents).filter(pl.col("status") != "withdrawn")
-    drops = stood.group_by("ad_id").agg(
+    drops = stood.group_by(ad_id=pl.coalesce("group", "ad_id")).agg(
         pl.col("clicks_lost").clip(0).sum(), incidents=pl.len(), open=(pl.col("status") == "open").any()
     )
     return (

@@ -5,12 +5,13 @@ import hashlib
 from importlib.resources import files
 from string import Template
 
-_STYLES = ("chart/theme.css", "chart/chart.css", "report/static/report.css")
+_STYLES = ("chart/theme.css", "chart/chart.css", "chart/stories.css", "report/static/report.css")
 _SCRIPTS = (
-    *(f"chart/{name}.js" for name in ("dom", "format", "scales", "layers", "legend", "cursor", "chart", "incidents")),
+    *(f"chart/{name}.js" for name in ("dom", "terms", "route", "format", "scales", "layers", "legend", "cursor")),
+    *(f"chart/{name}.js" for name in ("chart", "incidents", "stories")),
     *(
         f"report/static/{name}.js"
-        for name in ("unpack", "data", "table", "timelines", "effects", "incidents", "ad", "main")
+        for name in ("unpack", "data", "search", "table", "timelines", "effects", "groups", "ad", "main")
     ),
 )
 

@@ -41,19 +41,24 @@ def history_of(estimated: Estimated) -> pl.DataFrame:
     steps = estimated.advance.steps
     unexpected = np.zeros(len(steps), bool)
     unexpected[steps["impressions"] > 0] = ~estimated.inside_band()
-    return estimated.rows.with_columns(MINUTE, ad=np.ascontiguousarray(steps["ad"]), unexpected=unexpected)
+    return _by_id(estimated.rows).with_columns(MINUTE, ad=np.ascontiguousarray(steps["ad"]), unexpected=unexpected)
 
 
 def series_of(estimated: Estimated, history: pl.DataFrame, horizon: int, most_rows: int) -> dict[str, pl.DataFrame]:
     """Each ad's newest `most_rows` rows, its forecast, and its effects from Monday's first bucket on."""
     ad = pl.col("ad_id").cast(pl.Enum(estimated.ad_ids)).to_physical().cast(pl.Int32).alias("ad")
-    forecast = estimated.forecast(horizon)
-    profile = estimated.weekly_profiles()
+    forecast = _by_id(estimated.forecast(horizon))
+    profile = _by_id(estimated.weekly_profiles())
     return {
         "history": history.filter(pl.int_range(pl.len(), 0, -1).over("ad") <= most_rows),
         "forecast": forecast.with_columns(ad, MINUTE),
         "profile": profile.with_columns(ad).sort("ad", "weekday", "hour"),
     }
+
+
+def _by_id(frame: pl.DataFrame) -> pl.DataFrame:
+    """A group is drawn as an ad is."""
+    return frame.rename({"group": "ad_id"}, strict=False)
 
 
 def split(series: dict[str, pl.DataFrame]) -> Iterator[tuple[range, dict[str, Table]]]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from ctronline import Calendar, Interval
 from ctronline.errors import InputError
-from ctronline.surface import Estimated, Estimator
+from ctronline.surface import WATCHED, Estimated, Estimator, IncidentReport
 from ctrstream.sources.files import FileSource
 from ctrstream.ui.report import fleet, page, series
 from ctrstream.ui.report.packing import pack
@@ -21,7 +21,7 @@ _DAY = 24 * 60  # Minutes.
 
 
 class ReportWriter:
-    """Call `add` with ads that are finished and have their states, and then `finish`."""
+    """Call `add` with ads, and then groups, that are finished and have their states, and then `finish`."""
 
     def __init__(self, file: BinaryIO, estimator: Estimator, source: FileSource, horizon: int) -> None:
         ads = len(source.ad_ids)
@@ -29,7 +29,8 @@ class ReportWriter:
         self.most_rows = MAX_ROWS if source.size <= MAX_ROWS else MAX_ROWS // ads  # That an ad's charts show.
         self.shortened = 0  # Ads that have more.
         self._file, self._estimator, self._source, self._horizon = file, estimator, source, horizon
-        self._summaries: list[pl.DataFrame] = []
+        self._summaries: dict[bool, list[pl.DataFrame]] = {False: [], True: []}  # By whether of groups.
+        self._of_watched: list[IncidentReport] = []
         self._labels: dict[str, dict[str, str]] = {}
         self._blocks = self._collapsed = 0
         opening, self._closing = page.frame()
@@ -43,22 +44,25 @@ class ReportWriter:
         blocks = np.zeros(len(states), np.int64)
         for ads, tables in series.split(series.series_of(estimated, history, self._horizon, self.most_rows)):
             ids = set(estimated.ad_ids[ads.start : ads.stop].to_list())
-            facts = {"incidents": [each for each in incidents if each.ad_id in ids]}
+            facts = {"incidents": [each for each in incidents if each.series in ids]}
             self._file.write(page.payload(f"block-{self._blocks}", pack(facts, tables)))
             blocks[ads.start : ads.stop] = self._blocks
             self._blocks += 1
 
         summary = fleet.summarise(history, incidents)
         present = summary["ad"].to_numpy()
-        self._summaries.append(
-            summary.with_columns(block=blocks[present], calendar=states.windows["calendar"][present])
-        )
+        summary = summary.with_columns(block=blocks[present], calendar=states.windows["calendar"][present])
+        if estimated.estimator.of_groups:
+            self._summaries[True].append(summary.filter(~pl.col("ad_id").str.starts_with(WATCHED)))
+            self._of_watched += [each for each in incidents if each.ad_id]
+            return
+        self._summaries[False].append(summary)
         self._labels |= {estimated.ad_ids[ad]: extras.labels for ad, extras in states.extras.items() if extras.labels}
         self._collapsed += estimated.advance.collapsed
         self.shortened += int((summary["rows"] > self.most_rows).sum())
 
     def finish(self, title: str) -> None:
-        ads, interval = pl.concat(self._summaries), self._estimator.interval
+        ads, interval = pl.concat(self._summaries[False]), self._estimator.interval
         first, last = ads.select(pl.min("first"), pl.max("last")).row(0)
         days = range(first // _DAY - 1, last // _DAY + self._horizon // interval.per_day + 3)  # In any time zone.
         facts = {
@@ -72,6 +76,8 @@ class ReportWriter:
             "unusable": self._source.problems.counts.total(),
             "collapsed": self._collapsed,
             "ads": ads.to_dict(as_series=False),
+            "groups": pl.concat(self._summaries[True] or [ads.clear()]).to_dict(as_series=False),
+            "watched": self._of_watched,
             "labels": list(self._labels.items()),
         }
         self._file.write(page.payload("fleet", pack(facts)) + self._closing)

@@ -36,6 +36,10 @@ class Summary(msgspec.Struct):
     open_group_incidents: int
     group_by: Annotated[list[str], Meta(description="The labels that have groups.")]
     clicks: Clicks
+    data_age: Annotated[float | None, Meta(description="Seconds since a worker last took in events.")]
+    reading_age: Annotated[
+        float | None, Meta(description="Seconds since the workers were last known to have read everything.")
+    ]
 
 
 class Ad(msgspec.Struct):

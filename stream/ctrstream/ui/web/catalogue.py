@@ -24,14 +24,14 @@ class Catalogue:
         self.ended = Cached(self._read_ended, cache_seconds)
 
     def search(self, text: str, labels: Sequence[str] = (), silent: bool | None = None) -> pl.Series:
-        """Those whose name contains `text` in any case, by name, after any whose name is just that."""
+        """Those whose name contains `text`, whatever its case and accents. By name, with an exact match first."""
         found, name = self.names(), pl.col("name")
         for label in labels:
             found = found.filter(name.is_in(self.labels().filter(label=label)["name"].implode()))
         if silent is not None:
             found = found.filter(name.is_in(list(self.silent())) == silent)
-        if text:
-            wanted, lowered = pl.lit(text).str.to_lowercase(), pl.col("lowered")
+        if text := text.strip():
+            wanted, lowered = _folded(pl.Series([text]))[0], pl.col("lowered")
             found = found.filter(lowered.str.contains(wanted, literal=True))
             found = found.sort(lowered != wanted, maintain_order=True)
         return found["name"]
@@ -55,7 +55,7 @@ class Catalogue:
         if (stored := self.view.state(name)) is None:
             return None
         window = read_window(self.estimator, name, stored, horizon, self.rows([name])[0])
-        listed = (each for each in (*self.incidents_of(name), *more) if each.status != "withdrawn")
+        listed = (*self.incidents_of(name), *more)
         incidents = {each.incident_id: each for each in (*listed, *window.incidents)}
         window.incidents, window.silent = sorted(incidents.values(), key=lambda each: each.onset), name in self.silent()
         return window
@@ -63,7 +63,7 @@ class Catalogue:
     def _read_names(self) -> pl.DataFrame:
         names = pl.Series(self.view.ad_ids(), dtype=pl.String).sort()
         names = names.filter(~names.str.starts_with(WATCHED)) if self.estimator.of_groups else names
-        return pl.DataFrame({"name": names, "lowered": names.str.to_lowercase()})
+        return pl.DataFrame({"name": names, "lowered": _folded(names)})
 
     def _read_labels(self) -> pl.DataFrame:
         """A row for each label of each ad, written as `campaign=spring`."""
@@ -82,6 +82,10 @@ class Catalogue:
         """Late data can end an incident twice, or open it again. Its highest revision counts."""
         reports = sorted([*self.view.ended_incidents(), *self.open().values()], key=lambda each: each.revision)
         return [each for each in {each.incident_id: each for each in reports}.values() if each.status != "open"]
+
+
+def _folded(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_chars().str.normalize("NFKD").str.replace_all(r"[\x{300}-\x{36f}]", "").str.to_lowercase()
 
 
 def worst_first(report: IncidentReport) -> tuple[bool, bool, int, str]:

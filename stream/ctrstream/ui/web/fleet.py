@@ -31,7 +31,7 @@ class FleetReader:
 
     def summary(self) -> Summary:
         census, incidents, estimator = self._ads.view.census(), self._ads.open(), self._ads.estimator
-        groups = self._groups.names()["name"]
+        groups, (data_age, reading_age) = self._groups.names()["name"], self._groups.view.ages()
         return Summary(
             source=self._source,
             interval=str(estimator.interval),
@@ -44,6 +44,8 @@ class FleetReader:
             groups=len(groups),
             open_group_incidents=len(self._groups.open()),
             group_by=groups.str.extract("^([^=]+)=").drop_nulls().unique().sort().to_list(),
+            data_age=data_age,
+            reading_age=reading_age,
             clicks=Clicks(*self._groups.view.delay_status()),
         )
 

@@ -33,7 +33,7 @@ def visit(browser):
         page.on("console", lambda message: faults.append(message.text))
         page.on("request", lambda request: request.url.startswith(path.as_uri()) or faults.append(request.url))
         page.goto(path.as_uri())
-        page.wait_for_selector("#incidents h3")
+        page.wait_for_selector("#ctr .line", state="attached")
         return page
 
     yield open_page

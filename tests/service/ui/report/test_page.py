@@ -63,7 +63,8 @@ def test_awkward_ads_are_drawn(reports, visit, name):
             shapes = page.locator(f"#{chart} :is(.line, .bars)").evaluate_all(
                 "all => all.map((path) => path.getBBox().width)"
             )
-            assert min(shapes) > 0, (ad_id, chart)
+            has_effects = chart in ("ctr", "trend") or ad_id != "no impressions"
+            assert (min(shapes, default=0) > 0) == has_effects, (ad_id, chart)
         assert page.locator("#ad text").evaluate_all("all => all.every((text) => text.getBBox().x >= 0)"), ad_id
         assert page.inner_text("#ad-figures dd >> nth=0").startswith(
             page.inner_text('[aria-current="true"] td >> nth=4')
@@ -131,12 +132,14 @@ def test_incidents_can_be_found_and_zoomed_to(reports, visit):
     assert set(listed(page)) == set(incidents.filter(status="open")["ad_id"])
     choose(page, ad_id := listed(page)[0])
     own = incidents.filter(ad_id=ad_id).sort("onset", descending=True)
-    assert page.locator("#incidents tbody td:last-child").all_text_contents() == [
-        f"{n:,} lost" if n > 0 else f"{-n:,} extra" for n in own["clicks_lost"]
-    ]
+    assert sorted(page.locator("#incidents li > p b").all_text_contents()) == sorted(
+        f"{n:,} clicks lost" if n > 0 else f"{-n:,} extra clicks" for n in own["clicks_lost"]
+    )
     before = hover(page, "trend", 0)
     page.locator("#incidents button").first.click()
     assert hover(page, "trend", 0) != before
+    page.click("#unzoom")
+    assert hover(page, "trend", 0) == before
 
 
 def test_dragging_zooms_every_timeline(reports, visit):
@@ -156,8 +159,10 @@ def test_keys_and_the_back_button_change_the_ad(reports, visit):
     page = visit(reports("day")[1])
     page.locator(ROWS).first.press("ArrowDown")
     expect(page.locator("#ad-id")).to_have_text(listed(page)[1])
+    page.keyboard.press("Enter")
+    expect(page.locator("#ctr > svg")).to_be_focused()
     page.go_back()
-    expect(page.locator("#ad-id")).to_have_text(listed(page)[0])
+    expect(page.locator("#ad-id")).to_have_text("Whole fleet")
 
 
 def test_ids_and_labels_stay_text(tmp_path, visit):
@@ -174,7 +179,7 @@ def test_ids_and_labels_stay_text(tmp_path, visit):
     for index, ad_id in enumerate(ids):
         page.locator(ROWS).nth(index).click()
         expect(page.locator("#ad-id")).to_have_js_property("textContent", ad_id)
-    expect(page.locator("#ad-scope")).to_contain_text("team=<b>red</b>")
+    expect(page.locator("#trail")).to_contain_text("team: <b>red</b>")
     assert page.locator("img, bdi *").count() == 0
     assert page.title() == "CTR report: events.parquet"
 

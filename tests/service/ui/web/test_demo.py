@@ -7,7 +7,7 @@ import signal
 
 from playwright.sync_api import expect
 
-from ctrstream.ui.demo import HISTORY_DAYS, LIVE_DAYS, Demo
+from ctrstream.ui.demo import LIVE_DAYS, Demo
 from tests.service.ui.web.sites import announced_site, command
 
 
@@ -36,27 +36,34 @@ def test_on_a_terminal_it_serves_until_interrupted():
 
 def test_the_counts_agree_with_the_store():
     demo = Demo(60, seed=1)
-    demo.stream(HISTORY_DAYS)
     silent = []
-    for _ in range(LIVE_DAYS):
+    for _ in range(LIVE_DAYS // 2):
         demo.stream()
-        census = demo.store.census()
+        census = demo.service.ads.census()
         assert demo.incidents()["open"] == census.open_incidents
         silent.append(census.ads - census.active)
     assert silent[-1] < max(silent)  # Paused ads fall silent, and come back.
 
 
-def test_a_drop_opens_and_recovers_while_one_watches(page):
-    with command("demo", "--port", 0, "--pace", 0.3, "--seconds", 120) as process:
+def test_it_tells_its_story_within_a_minute_at_the_usual_pace():
+    demo = Demo(200, seed=0)
+    for _ in range(40):
+        demo.stream()
+    groups = demo.service.groups
+    told = {(each.group, each.signal, each.cause) for each in (*groups.open_incidents(), *groups.ended_incidents())}
+    assert told >= {
+        ("campaign=Spring sale", "drop", "rate"),
+        ("campaign=Brand", "drop", "mix"),
+        ("campaign=New arrivals", "volume", None),
+        ("all", "drop", "rate"),
+    }
+    assert groups.delay.median_seconds > 0
+
+
+def test_a_campaigns_drop_opens_while_one_watches_and_the_page_says_when_the_stream_ends(page):
+    with command("demo", "--port", 0, "--ads", 40, "--pace", 0.05, "--seconds", 120) as process:
         page.goto(announced_site(process.stdout).url)
         expect(page.locator("#about")).to_contain_text("Simulated fleet")
-        expect(page.locator("#chart circle").first).to_be_visible()
-        date = page.inner_text("#ad-state .muted")
-        at_first, opened = set(page.locator("#open .name bdi, #ended .name bdi").all_inner_texts()), set()
-        for _ in range(200):
-            opened |= set(page.locator("#open .name bdi").all_inner_texts()) - at_first
-            if recovered := opened & set(page.locator("#ended .name:has(.recovered) bdi").all_inner_texts()):
-                break
-            page.wait_for_timeout(250)
-        assert recovered
-        expect(page.locator("#ad-state .muted")).not_to_have_text(date)
+        page.locator("#groups a", has_text="Spring sale").click()
+        expect(page.locator("#stories")).to_contain_text("own CTRs moved")
+        expect(page.locator("#status")).to_have_text("The stream has ended", timeout=100_000)

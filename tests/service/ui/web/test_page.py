@@ -22,11 +22,11 @@ def show(page, site, ad_id):
     expect(page.locator("#ad-name bdi")).to_have_attribute("title", ad_id)
 
 
-def test_it_opens_on_the_worst_incident_and_loads_only_from_its_server(page, site):
+def test_it_opens_on_the_whole_fleet_and_loads_only_from_its_server(page, site):
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     page.goto(site.url)
-    expect(page.locator("#ad-name")).to_have_text("big-drop")
+    expect(page.locator("#ad-name")).to_have_text("Whole fleet")
     expect(page.locator("#open .name bdi")).to_have_text(["big-drop", "a-small-drop"])
     expect(page.locator("#open .labels")).to_have_text("campaign: <i>spring</i>")
     expect(page.locator("#ended .tag")).to_have_text(["Recovered", "Fell silent"])
@@ -165,9 +165,9 @@ def test_it_asks_for_the_token(page):
         expect(page.locator("#refused")).to_be_visible()
         page.fill("#token", TOKEN)
         page.press("#token", "Enter")
-        expect(page.locator("#ad-name")).to_have_text("big-drop")
+        expect(page.locator("#ad-name")).to_have_text("Whole fleet")
         page.reload()
-        expect(page.locator("#ad-name")).to_have_text("big-drop")
+        expect(page.locator("#ad-name")).to_have_text("Whole fleet")
         assert TOKEN not in page.url
 
 
@@ -176,7 +176,7 @@ def test_it_goes_from_empty_to_live_to_down_and_back_without_a_reload(page, own_
         page.goto(live.url)
         expect(page.locator("#no-worker")).to_be_visible()
         feed_redis(Settings(redis=own_redis.url), history("first"))
-        expect(page.locator("#ad-name")).to_have_text("first")
+        expect(page.locator("#fleet tbody bdi")).to_have_text("first")
         own_redis.kill()
         expect(page.locator("#problem")).to_contain_text(f"Redis at {own_redis.address}")
         expect(page.locator("#status")).to_have_text("Not live")

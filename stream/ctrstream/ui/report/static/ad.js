@@ -1,26 +1,26 @@
-// The panel about one ad.
+// The panel about one ad or group.
 const byId = (id) => document.getElementById(id);
 
 function showFigures(id, figures) {
   byId(id).replaceChildren(...figures.map((figure) => Dom.figure(...figure)));
 }
 
-/** Gives the function that shows an ad. */
-function adPanel(fleet) {
+/** Gives the function that shows one. `find` searches the table. */
+function adPanel(fleet, find) {
   const { step, interval } = fleet, ranges = fleet.hourly ? [3, 14, Infinity] : [30, 180, Infinity]; // In days.
   const charts = Object.fromEntries(["ctr", "impressions", "trend", "residuals", "weekdays", "hours"].map((id) => [id, new Chart(byId(id))]));
   let wanted, days = ranges[1];
   byId("hours").parentElement.hidden = !fleet.hourly;
+  byId("terms").append(...Terms.explained("Observed", "Filtered", "Smoothed"));
   byId("lag").textContent = Format.counted(fleet.lag, interval);
 
   function describe(ad, { history, forecast }) {
     const { name, timezone } = ad.calendar, known = ad.ctr !== null;
     const estimate = (ctr, rows) => (known ? [Format.percent(ctr), Format.range(rows.ctr_low.at(-1), rows.ctr_high.at(-1))] : ["–"]);
-    byId("ad-id").textContent = ad.ad_id;
-    byId("ad-scope").replaceChildren(
-      `${name(ad.first)} to ${name(ad.last)} (${timezone}) · ${Format.counted(ad.rows, interval)} with events`,
-      ...ad.labels.flatMap((label) => [" · ", Dom.html("bdi", {}, label)]),
-    );
+    byId("ad-id").textContent = ad.name;
+    byId("trail").replaceChildren(...Route.trail(ad.subject, ad.labels, (label) => fleet.groups.some((group) => group.ad_id === label)));
+    byId("members").replaceChildren(...members(fleet, ad, find));
+    byId("ad-scope").textContent = `${name(ad.first)} to ${name(ad.last)} (${timezone}) · ${Format.counted(ad.rows, interval)} with events`;
     showFigures("ad-figures", [
       ["Latest CTR", ...estimate(ad.ctr, history)],
       [`${Format.counted(forecast.time.length, interval)} later`, ...estimate(forecast.ctr.at(-1), forecast)],
@@ -44,6 +44,7 @@ function adPanel(fleet) {
     const x = { domain: [Math.max(from, start), Math.min(to, stop)], step, zone: ad.calendar.zone };
     const zoom = (domain) => drawTimelines(ad, series, specs, domain?.[1] > start ? domain : null);
     for (const [id, spec] of Object.entries(specs)) charts[id].draw({ ...spec, x, zoom, start: ad.last });
+    Object.assign(byId("unzoom"), { hidden: !zoomed, onclick: () => zoom(null) });
     ranges.forEach((range, index) => {
       const button = byId("ranges").children[index];
       button.ariaPressed = String(!zoomed && range === days);
@@ -56,13 +57,18 @@ function adPanel(fleet) {
   }
 
   byId("ranges").append(...ranges.map((range) => Dom.html("button", {}, range < Infinity ? `${range} days` : "All")));
-  return async (ad) => {
+  return async (ad, isWanted) => {
     wanted = ad;
     const series = await Data.series(ad);
     if (wanted !== ad) return; // Another was chosen meanwhile.
     describe(ad, series);
     const zoom = drawTimelines(ad, series, timelines(fleet, ad, series)), around = (fleet.hourly ? 48 : 21) * step;
-    for (const [id, spec] of Object.entries(effects(fleet, series))) charts[id].draw(spec);
-    byId("incidents").replaceChildren(incidentTable(ad, series.incidents, ({ onset, bucket }) => zoom([onset - around, bucket + around])));
+    for (const [id, spec] of Object.entries(effects(fleet, ad, series))) charts[id].draw(spec);
+    const zoomButton = ({ onset, bucket }) => Dom.html("button", { onclick: () => zoom([onset - around, bucket + around]) }, "Zoom");
+    byId("incidents").querySelector("small").textContent = series.incidents.length ? "unusual, lasting changes" : "none";
+    byId("incidents").lastChild.replaceChildren(...Stories.list(series.incidents, ad.calendar.name, zoomButton));
+    if (!isWanted) return;
+    charts.ctr.focus();
+    byId("ad-id").scrollIntoView({ block: "nearest" });
   };
 }

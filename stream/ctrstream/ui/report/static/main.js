@@ -1,8 +1,9 @@
-// Starts the page. The address's fragment names the chosen ad, so that a link or the back button finds it.
-(() => {
+// Starts the page. The address's fragment names the chosen ad or group, so that a link or the back button finds it.
+addEventListener("DOMContentLoaded", () => {
   const notify = (texts) => byId("notices").replaceChildren(...texts.filter(Boolean).map((text) => Dom.html("p", { class: "notice" }, text)));
-  const fail = (error) => notify([`The report could not be shown (${error.message}). It needs the whole file, and a browser from mid-2024 or later.`]);
+  const fail = (error) => notify([`The report could not be shown (${error.message}). The file may be incomplete: copy or download it again. It also needs a browser from mid-2024 or later.`]);
 
+  /** Returns what must be said about the whole file. */
   function showFleet(fleet) {
     const { ads, interval } = fleet, total = (key) => ads.reduce((sum, ad) => sum + ad[key], 0);
     const { name } = fleet.calendars[0];
@@ -17,22 +18,32 @@
       ["Open incidents", `${Format.count(total("open"))} of ${Format.count(total("incidents"))}`],
       ["In 95% band", Format.share(1 - total("unexpected") / total("judged"))],
     ]);
-    notify([
+    return [
       fleet.unusable && `${Format.counted(fleet.unusable, "row")} of the file could not be used. The command's output says why.`,
       fleet.collapsed && `The particle cloud collapsed in ${Format.count(fleet.collapsed)} of ${Format.counted(total("rows"), "row")}, whose bands are too narrow. Use more particles, fitted sigmas, or the default engine.`,
-    ]);
+    ];
   }
 
   async function start() {
     const fleet = await Data.fleet();
-    showFleet(fleet);
+    const notices = showFleet(fleet);
     document.querySelector("main").hidden = false;
-    const show = adPanel(fleet), table = fleetTable(fleet, (ad) => (location.hash = new URLSearchParams({ ad: ad.ad_id })));
+    let toChart = false;
+    const table = fleetTable(fleet, (ad, wantsChart) => {
+      toChart = wantsChart;
+      if (location.hash === Route.link(ad.subject)) follow();
+      else location.hash = Route.link(ad.subject);
+    });
+    const show = adPanel(fleet, table.find);
     const follow = () => {
-      const id = new URLSearchParams(location.hash.slice(1)).get("ad");
-      const ad = fleet.ads.find((each) => each.ad_id === id) ?? table.first;
+      const asked = Route.current(), among = asked.ad ? fleet.ads : fleet.groups;
+      const ad = !location.hash && fleet.ads.length === 1 ? fleet.ads[0] : among.find((each) => Route.same(each.subject, asked));
+      Memory.set();
+      notify([...notices, !ad && `This report has no ${asked.ad ? "ad" : "group"} called “${Route.name(asked)}”. Choose one from the table.`]);
+      byId("ad").hidden = !ad;
       table.mark(ad);
-      show(ad).catch(fail);
+      if (ad) show(ad, toChart).catch(fail);
+      toChart = false;
     };
     addEventListener("hashchange", follow);
     follow();
@@ -41,7 +52,8 @@
   byId("theme").onclick = () => {
     const { dataset } = document.documentElement;
     const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-    dataset.theme = dark ? "light" : "dark";
+    Memory.set({ theme: (dataset.theme = dark ? "light" : "dark") });
   };
+  if (Memory.kept.theme) document.documentElement.dataset.theme = Memory.kept.theme;
   start().catch(fail);
-})();
+});

@@ -1,4 +1,4 @@
-// The fleet table. Only one page of it is ever in the document.
+// The fleet table. Only one page of it is ever in the document. `onChoose` is told whether to go to the chart.
 function fleetTable(fleet, onChoose) {
   const PAGE = 50, { html, svg } = Dom;
   const [head, body, search, filter, shown, previous, next] =
@@ -11,7 +11,7 @@ function fleetTable(fleet, onChoose) {
     ad.open && "open · ", Format.compact(ad.clicks_lost));
   const lastSeen = (ad) => html("span", { class: "muted", title: ad.calendar.name(ad.last) }, ad.calendar.name(ad.last, { clock: false, year: fleet.last - ad.last > 300 * Data.DAY }));
   const columns = [
-    { key: "ad_id", name: "Ad", cell: (ad) => html("bdi", { title: ad.ad_id }, ad.ad_id) },
+    { key: "ad_id", name: "Name", cell: (ad) => Dom.verbatim(ad.name) },
     { name: "Trend", about: "Over the ad's whole history, on a scale from zero", cell: spark },
     { key: "impressions", name: "Impr.", about: "Impressions in all", cell: (ad) => Format.compact(ad.impressions) },
     { key: "clicks", name: "Clicks", about: "Clicks in all", cell: (ad) => Format.compact(ad.clicks) },
@@ -21,15 +21,13 @@ function fleetTable(fleet, onChoose) {
     { key: "last", name: "Last", about: "The ad's last bucket", cell: lastSeen },
   ];
 
-  const fold = (text) => text.normalize("NFKC").toLowerCase();
-  const texts = new Map(fleet.ads.map((ad) => [ad, fold([ad.ad_id, ...ad.labels].join(" "))]));
   const collator = new Intl.Collator("en", { numeric: true });
   let sorted, matching, page = 0, chosen = null, order = {};
 
-  function sortBy(key) {
-    order = { key, sign: order.key === key ? -order.sign : key === "ad_id" ? 1 : -1 };
+  function sortBy(key, sign = order.key === key ? -order.sign : key === "ad_id" ? 1 : -1) {
+    order = { key, sign };
     const compare = key === "ad_id" ? collator.compare : (a, b) => a - b;
-    sorted = fleet.ads.toSorted((a, b) => (a[key] === null) - (b[key] === null) || order.sign * compare(a[key], b[key]));
+    sorted = [...fleet.groups, ...fleet.ads].toSorted((a, b) => (a[key] === null) - (b[key] === null) || order.sign * compare(a[key], b[key]));
     columns.forEach((column, index) => {
       head.rows[0].cells[index].ariaSort = column.key !== key ? null : order.sign > 0 ? "ascending" : "descending";
     });
@@ -37,20 +35,21 @@ function fleetTable(fleet, onChoose) {
   }
 
   function narrow() {
-    const words = fold(search.value).split(/\s+/);
-    matching = sorted.filter((ad) => (!filter.value || ad[filter.value]) && words.every((word) => texts.get(ad).includes(word)));
+    const matches = Search.matcher(search.value), ofGroups = filter.value === "groups";
+    matching = sorted.filter((ad) => ("group" in ad.subject) === ofGroups && (ofGroups || !filter.value || ad[filter.value]) && matches(ad));
+    Memory.set({ order, search: search.value, filter: filter.value });
     turnTo(0);
   }
 
   function turnTo(number) {
     page = number;
-    const start = page * PAGE, ads = matching.slice(start, start + PAGE);
+    const start = page * PAGE, ads = matching.slice(start, start + PAGE), noun = filter.value === "groups" ? "group" : "ad";
     body.replaceChildren(...ads.map((ad, index) => html(
-      "tr", { tabindex: 0, "aria-current": String(ad === chosen), onclick: () => onChoose(ad), onkeydown: (event) => onKey(event, start + index) },
+      "tr", { tabindex: index ? -1 : 0, "aria-current": String(ad === chosen), onclick: () => onChoose(ad, true), onkeydown: (event) => onKey(event, start + index) },
       columns.map(({ cell }) => html("td", {}, cell(ad))),
     )));
     body.closest(".scrolls").scrollTop = 0;
-    shown.textContent = ads.length ? `${Format.count(start + 1)} to ${Format.count(start + ads.length)} of ${Format.counted(matching.length, "ad")}` : "No ad matches.";
+    shown.textContent = ads.length ? `${Format.count(start + 1)} to ${Format.count(start + ads.length)} of ${Format.counted(matching.length, noun)}` : `No ${noun} matches.`;
     previous.disabled = page === 0;
     next.disabled = start + PAGE >= matching.length;
   }
@@ -60,7 +59,7 @@ function fleetTable(fleet, onChoose) {
     if (!ad) return;
     event.preventDefault();
     mark(ad).focus();
-    onChoose(ad);
+    onChoose(ad, event.key === "Enter");
   }
 
   /** Highlights an ad, and gives its row if the search leaves it one. */
@@ -68,15 +67,28 @@ function fleetTable(fleet, onChoose) {
     chosen = ad;
     const place = matching.indexOf(ad);
     if (place >= 0 && Math.floor(place / PAGE) !== page) turnTo(Math.floor(place / PAGE));
-    [...body.rows].forEach((row, index) => (row.ariaCurrent = String(index === place % PAGE)));
-    return body.rows[place % PAGE];
+    [...body.rows].forEach((row, index) => {
+      row.ariaCurrent = String(index === place % PAGE);
+      row.tabIndex = index === Math.max(place % PAGE, 0) ? 0 : -1; // The arrow keys reach the others.
+    });
+    const row = body.rows[place % PAGE], box = body.closest(".scrolls");
+    if (row) box.scrollTop = Math.min(Math.max(box.scrollTop, row.offsetTop + row.offsetHeight - box.clientHeight), row.offsetTop - head.offsetHeight);
+    return row;
   }
 
   head.append(html("tr", {}, columns.map(({ key, name, about }) => html("th", { title: about }, key ? html("button", { onclick: () => sortBy(key) }, name) : name))));
   search.oninput = filter.onchange = narrow;
-  search.onkeydown = (event) => event.key === "Enter" && matching.length ? onChoose(matching[0]) : undefined;
+  search.onkeydown = (event) => event.key === "Enter" && matching.length ? onChoose(matching[0], true) : undefined;
   previous.onclick = () => turnTo(page - 1);
   next.onclick = () => turnTo(page + 1);
-  sortBy("impressions");
-  return { mark, first: sorted[0] };
+  function find(text, kind = "") {
+    [search.value, filter.value] = [text, kind];
+    narrow();
+    search.scrollIntoView({ block: "nearest" });
+  }
+
+  const { order: before = { key: "impressions", sign: -1 }, search: text = "", filter: kind = "" } = Memory.kept;
+  [search.value, filter.value] = [text, kind];
+  sortBy(before.key, before.sign);
+  return { mark, find };
 }

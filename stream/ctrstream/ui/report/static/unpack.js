@@ -1,5 +1,6 @@
 // Reads the payload in the element with this id, as packing.py wrote it: its facts, and each table as {column: values}.
 async function unpack(id) {
+  if (!document.getElementById(id)) throw new Error("part of its data is missing");
   const packed = Uint8Array.from(atob(document.getElementById(id).textContent), (letter) => letter.charCodeAt(0));
   const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(stream).arrayBuffer());

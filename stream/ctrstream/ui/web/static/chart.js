@@ -1,4 +1,4 @@
-// An ad's window and forecast, as a spec for the shared chart.
+// An ad's or a group's window and forecast, as a spec for the shared chart.
 
 const { compact, count, percent, percentTick, range, share } = Format;
 const [FILTERED, FORECAST] = ["Filtered, 95% band", "Forecast, 95% band"];
@@ -9,7 +9,7 @@ export function chartOf({ rows, forecast, incidents }, clock) {
   const [points, onward] = [[...past, ...future], [past.at(-1), ...future]];
   const { step, zone, day } = clock;
   return {
-    label: "The ad's CTR over time",
+    label: "CTR over time",
     legend: ["Observed", FILTERED, "Smoothed", FORECAST, "Incident", "Impressions"],
     x: { domain: [points[0].time - step / 2, points.at(-1).time + step / 2], step, zone, date: day },
     y: { format: percentTick, include: [0], floor: 0, leastStep: 1e-6, mostTicks: 7 },

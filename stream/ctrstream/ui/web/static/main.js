@@ -1,35 +1,43 @@
 // Keeps the page up to date, and chooses between the dashboard, the empty page and the token form.
 
-import { showAd } from "./ad.js";
 import { hasToken, keepToken, newestOnly } from "./api.js";
 import { clockOf } from "./clock.js";
 import { $, tell } from "./dom.js";
-import { fleetTable } from "./fleet.js";
+import { fleetTables } from "./fleet.js";
 import { incidentList } from "./incidents.js";
-import { selectQuietly, selected } from "./selection.js";
+import { delayFigure, setStatus, showLiveness } from "./status.js";
+import { giveUpOnSubject, showSubject, turnToSubject } from "./subject.js";
 
-const { figure, patch } = Dom;
-const { count } = Format;
+const { figure, html, patch } = Dom;
+const { compact, count } = Format;
 const REFRESH_MS = { demo: 500, workers: 3000, nothing: 2000 };
+const SLOW_MS = 4000;
 
 const get = newestOnly();
-const lists = [incidentList("open", 6, refresh), incidentList("ended", 5, refresh), fleetTable(10, refresh)];
+const lists = [incidentList("open", 6, refresh), incidentList("ended", 5, refresh), fleetTables(refresh)];
 let source = "nothing";
-let timer;
+let timer, watchdog;
 
 async function refresh() {
   clearTimeout(timer);
+  watchdog ??= setInterval(() => notLive("The server is slow to answer."), SLOW_MS);
   try {
     const summary = await get("fleet");
     if (!summary) return;
     await show(summary);
-    setStatus("Live", "live");
+    showLiveness(summary);
   } catch (error) {
-    if (error.status === 401) return askForToken();
-    setStatus("Not live", "down", `${error.message} This page keeps trying.`);
+    if (error.status === 401) askForToken();
+    else notLive(error.message);
   }
+  watchdog = clearInterval(watchdog);
   clearTimeout(timer);
-  if (!document.hidden) timer = setTimeout(refresh, REFRESH_MS[source]);
+  if (!document.hidden && $("#login").hidden) timer = setTimeout(refresh, REFRESH_MS[source]);
+}
+
+function notLive(why) {
+  setStatus("Not live", "down", `${why} This page keeps trying.`);
+  giveUpOnSubject();
 }
 
 async function show(summary) {
@@ -37,21 +45,17 @@ async function show(summary) {
   $("#no-worker").hidden = source !== "nothing";
   tell($("#about"), source === "nothing" ? "" : describe(summary));
   if (!summary.ads) return showOnly("empty");
+  const silent = summary.ads - summary.active, incidents = summary.open_incidents + summary.open_group_incidents;
   patch($("#totals"), [
-    figure("Ads", count(summary.ads)),
-    figure("Silent", count(summary.ads - summary.active)),
-    figure("Open incidents", count(summary.open_incidents), "", summary.open_incidents ? "bad" : ""),
-    figure("Clicks lost in drops", count(summary.clicks_lost)),
+    figure("Ads", count(summary.ads), silent ? html("button", { id: "to-silent" }, `${count(silent)} silent`) : "none silent"),
+    delayFigure(summary.clicks),
+    figure("Open incidents", count(incidents), `${count(summary.open_group_incidents)} of groups`, incidents ? "bad" : ""),
+    figure("Clicks lost", compact(summary.clicks_lost), "in ads' open drops"),
   ]);
   const clock = clockOf(summary);
-  const [open, , ads] = await Promise.all(lists.map((list) => list(clock)));
+  await Promise.all(lists.map((list) => list(clock, summary)));
   showOnly("dashboard");
-  const first = open?.[0] ?? ads?.[0];
-  if (!selected() && first) {
-    selectQuietly(first.ad_id);
-    return show(summary); // So that the lists mark it.
-  }
-  if (selected()) await showAd(selected(), clock);
+  await showSubject(clock, summary.group_by);
 }
 
 function describe({ interval, timezone, engine }) {
@@ -61,12 +65,6 @@ function describe({ interval, timezone, engine }) {
 
 function showOnly(id) {
   for (const each of ["dashboard", "empty", "login"]) $(`#${each}`).hidden = each !== id;
-}
-
-function setStatus(text, kind, problem = "") {
-  tell($("#status"), text);
-  $("#status").className = `status ${kind}`;
-  tell($("#problem"), problem);
 }
 
 function askForToken() {
@@ -83,8 +81,21 @@ $("#login").addEventListener("submit", (event) => {
   $("#login").hidden = true;
   refresh();
 });
-addEventListener("hashchange", () => {
-  $("#ad").scrollIntoView({ block: "nearest" });
+$("#ended .terms").append(...Terms.explained("New normal"));
+
+function follow() {
+  turnToSubject();
+  refresh();
+}
+
+addEventListener("hashchange", follow);
+$("#dashboard").addEventListener("click", ({ target }) => {
+  if (target.closest("a")?.hash === location.hash) follow(); // The address does not change.
+  if (target.id !== "to-silent") return;
+  $("#only-silent").checked = true;
+  $("#search").value = "";
+  history.pushState(null, "", Route.link(Route.FLEET));
+  $("#fleet").focus();
   refresh();
 });
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
