@@ -33,13 +33,16 @@ def steady_fleet(interval: str, ads: int, days: int, seed: int) -> pl.DataFrame:
     return events.with_columns(true_ctr=truth, clicks=random.binomial(events["impressions"].to_numpy(), truth))
 
 
-def stream_through(events: pl.DataFrame, interval: str, history: int, delivery: Delivery) -> Outcome:
-    """The first `history` buckets come as totals, as from a backfill."""
+def stream_through(
+    events: pl.DataFrame, interval: str, history: int, delivery: Delivery, zeros: bool = False
+) -> Outcome:
+    """The first `history` buckets come as totals, as from a backfill. With `zeros`, impressions say `"clicks": 0`."""
     service, number = LocalService(make_estimator(Settings(interval=interval))), pl.col("timestamp").rank("dense")  # type: ignore[arg-type]
     past, live = events.filter(number <= history), events.filter(number > history)
     truth, incidents, ratios = dict(live.select("ad_id", "true_ctr").iter_rows()), set[str](), []
     stream = as_stream(live, interval, delivery)
     stream = stream.filter(pl.col("arrival") <= pl.col("timestamp").max())
+    stream = stream.with_columns(pl.col("clicks").fill_null(0)) if zeros else stream
     moments = [each.timestamp() for each in stream["arrival"].unique(maintain_order=True)]
     for batch in replay(past.with_columns(total_of=pl.lit(interval), arrival=0), []):
         service.process(batch, moments[0])

@@ -15,12 +15,12 @@ from redis import Redis as Client
 from benchmarks.data import fleets
 from benchmarks.harness import Run, run_peer
 from ctrstream.files.writing import table_writer
+from ctrstream.settings import Settings
 from ctrstream.wire.encoding import json_messages
 from devtools.servers import Kafka, Redis
-from tests.deployment import Deployment, WorkerProcess, wait_for
+from tests.deployment import QUICK, Deployment, WorkerProcess, wait_for
 
-_DEFAULTS = {"partitions": 12, "redis_groups": 32, "session_timeout": 10, "timeout": 60, "gather_seconds": 5}
-
+_DEFAULTS = {name: getattr(Settings(), name) for name in QUICK} | {"group_by": "", "metrics_port": 0, "timeout": 60}
 _STAGES = ("decode", "load", "advance", "emit", "save")
 
 Messages = list[tuple[bytes, bytes]]

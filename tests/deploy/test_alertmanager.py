@@ -161,5 +161,7 @@ def test_one_cause_is_one_page(deploy, alertmanager, webhook, name, incident, pa
     if not page:
         worker.stop()
         deployment.worker(mix_alerts="on")
-        (alert,) = wait_for(lambda: firing(alertmanager), "the alert that was asked for")
+        (alert,) = wait_for(
+            lambda: [each for each in firing(alertmanager) if "group" in each["labels"]], "the alert that was asked for"
+        )
         assert (alert["labels"]["alertname"], alert["annotations"]["contributors"][:3]) == ("CtrMixShift", "200")

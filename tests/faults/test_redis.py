@@ -2,6 +2,7 @@
 
 import time
 from datetime import date, timedelta
+from itertools import compress
 
 import pytest
 from redis import Redis as Client
@@ -64,7 +65,10 @@ def test_restored_from_an_older_snapshot_then_emptied(deploy, shards, messages, 
     expected = assert_undisturbed(deployment, messages if busy else messages[:700]).store
     with FeatureClient(shards[0].url, deployment.settings.prefix) as features, deployment.view() as view:
         outlooks = expected.feed("outlook", ad_ids := expected.ad_ids())  # None where no bucket is complete yet.
-        assert view.feed("outlook", ad_ids) == outlooks
+        rows = deployment.rows().values()  # An ad with few clicks is served from what the fleet had at the time.
+        is_busy = [sum(row["clicks"] for row in rows if row["ad_id"] == ad_id) >= 100 for ad_id in ad_ids]
+        assert sum(is_busy) > len(ad_ids) / 2
+        assert list(compress(view.feed("outlook", ad_ids), is_busy)) == list(compress(outlooks, is_busy))
         assert list(map(bool, features.get_many(ad_ids))) == list(map(bool, outlooks))
 
 

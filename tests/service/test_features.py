@@ -12,6 +12,7 @@ import pytest
 from redis import Redis
 
 from ctronline import Fleet, forecast, simulate
+from ctronline.delay.fleet import FleetDelay
 from ctronline.estimator import Want
 from ctronline.events.tables import read_events
 from ctrstream.errors import UnavailableError
@@ -30,12 +31,16 @@ class Feed:
     def __init__(self, server, **given):
         self.settings = load_settings({"redis": server.url, "prefix": f"f{uuid.uuid4().hex[:8]}", **given})
         self.estimator, self.client = make_estimator(self.settings), FeatureClient(server.url, self.settings.prefix)
+        self.delay = FleetDelay(self.estimator.calendars)
 
     def send(self, frame):
         ad_ids, events, _ = read_events(frame, [])
+        self.delay.learn(ad_ids.to_list(), events, np.zeros(len(events), np.int64))
         with open_redis(self.settings) as (redis, keys):
             store, want = RedisStore(redis, keys, self.estimator.codec), Want(outlook=BUCKETS[self.settings.interval])
-            Pipeline(self.estimator, store, NoSink(), want).process(Batch(ad_ids=ad_ids, events=events))
+            Pipeline(self.estimator, store, NoSink(), want).process(
+                Batch(ad_ids=ad_ids, events=events, arrival=self.delay.arrival([0]))
+            )
 
 
 @pytest.mark.filterwarnings("ignore:The particle cloud collapsed")
@@ -85,6 +90,7 @@ def test_the_feed_is_unbiased_when_clicks_arrive_late(redis):
 def test_an_ads_size_in_redis(redis, interval, days, limit):
     feed, raw = Feed(redis, interval=interval), Redis(port=redis.port)
     feed.send(simulate(Fleet(500, days, interval, impressions=(1e3, 1e6), pauses=False)))
+    raw.delete(*raw.scan_iter(f"{feed.settings.prefix}:*:unsummed"))  # A worker adds these up within seconds.
     assert (
         sum(raw.memory_usage(key, samples=0) for key in raw.scan_iter(f"{feed.settings.prefix}:*", 1000)) / 500 <= limit
     )

@@ -175,7 +175,8 @@ class _Table:
         asked, wanted = self._places.get("labels", []), next((c for c in self._wanted if c.name == "labels"), None)
         parts = self._places_of("id") if len(self._places_of("id")) > 1 else []
         spare = self._grouped | {self._header[place].strip(): place for place in parts}
-        spare |= self._hierarchy.labels if self._hierarchy and not (wanted and wanted.chosen == NOWHERE) else {}
+        if self._hierarchy and not (wanted and wanted.chosen == NOWHERE):
+            spare |= {level: place for level, place in self._hierarchy.labels.items() if place not in asked}
         if wanted is None or not (spare or (asked and wanted.role == "labels")):
             return None
         names = [*(wanted.chosen if wanted.role == "labels" else ["labels"] * len(asked)), *spare]

@@ -134,7 +134,7 @@ class Backfill(RedisStore[FileBatch]):
         ]
         super().save(batch, update)
         is_young = (states.windows["lifetime_clicks"] < YOUNG_CLICKS) & states.windows["changed"]
-        self._young += batch.ad_ids.filter(is_young)
+        self._young += batch.ad_ids.filter(is_young).to_list()
 
     def serve_young_ads(self) -> None:
         """Their feed starts from their groups, which are built after them. A worker that is quicker does it itself."""

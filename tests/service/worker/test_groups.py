@@ -80,7 +80,7 @@ def test_a_worker_and_the_api_have_the_groups_of_run(deploy, tmp_path):
         each for each in map(json.loads, (tmp_path / "alerts.jsonl").open()) if each["group"] == "campaign=campaign-2"
     )
     wait_for(lambda: worker.metric("watched_group", field="incident_open", group=expected["group"]), "the gauge")
-    announced = wait_for(lambda: deployment.group_incidents().get(expected["incident_id"]), "the announcement")
+    announced = wait_for(lambda: deployment.group_incidents().get((expected["incident_id"],)), "the announcement")
     assert announced["cause"] == expected["cause"] == "rate"
 
     fleet = RedisFleet(deployment.settings, cache_seconds=0)()

@@ -1,5 +1,6 @@
 """Streams whose clicks trail their impressions."""
 
+import json
 from datetime import timedelta
 from random import Random
 
@@ -18,6 +19,7 @@ from ctrstream.local import LocalService
 from ctrstream.settings import Settings
 from ctrstream.sources.frames import replay
 from tests.deployment import wait_for
+from tests.service.worker.test_topics import two_topics
 
 HOURS, DAYS = steady_fleet("hour", 12, 9, 5), steady_fleet("day", 12, 33, 5)
 
@@ -139,3 +141,27 @@ def test_workers_learn_the_delay_keep_it_through_a_crash_and_see_a_stall(deploy)
     send(19, 23)
     wait_for(lambda: [each["status"] for each in deployment.group_incidents().values()] == ["recovered"], "its end")
     assert not deployment.read("alerts")
+
+
+@pytest.mark.parametrize("ticks", [1, 6])
+def test_clicks_that_are_said_to_be_0_and_come_later(ticks):
+    found = stream_through(HOURS, "hour", 168, Delivery(2, "fixed", ticks=ticks), zeros=True)
+    assert not found.of_ads
+    assert np.abs(found.ratios - 1).max() < 0.2
+
+
+def test_a_backlog_of_late_clicks_on_a_topic_of_their_own_raises_nothing(deploy):
+    deployment, views, clicks = two_topics(deploy, click_delay="learn", kafka_client="confluent")
+    stream = as_stream(steady_fleet("hour", 30, 5, 6), "hour", Delivery(2, "fixed", ticks=6))
+    stream = stream.filter(pl.col("arrival") <= pl.col("timestamp").max())
+    producer = deployment.producer(partitioner="murmur2")
+    for row in stream.with_columns(pl.col("timestamp", "arrival").dt.epoch("ms")).iter_rows(named=True):
+        event = row | {"creative": {"id": row["ad_id"]}, "ts": row["timestamp"]}
+        topic = clicks if row["clicks"] else views
+        producer.produce(topic, json.dumps(event), row["ad_id"], timestamp=row["arrival"])
+    assert producer.flush(60) == 0
+    worker = deployment.worker()
+    wait_for(lambda: worker.metric("click_delay_seconds", until="half") == 7200, "the learned delay")
+    deployment.wait_until_read()
+    wait_for(lambda: sum(row["clicks"] for row in deployment.group_rows().values()) == stream["clicks"].sum(), "`all`")
+    assert not [*deployment.read("alerts"), *deployment.group_incidents(), *deployment.read("rejected")]

@@ -65,7 +65,7 @@ def test_profile_has_the_last_rows_effects_at_its_place_in_the_week(reports, nam
 def test_incidents_are_in_their_ads_block(reports, name):
     case, path = reports(name)
     page, library = Embedded(path), ctronline.incidents(case.events, **case.options)
-    found = [(number, each) for number, block in enumerate(page.blocks) for each in block["incidents"]]
+    found = [(number, each) for number, block in enumerate(page.blocks) for each in block["incidents"] if each["ad_id"]]
     assert found
     assert (
         incidents_frame([IncidentReport(**each) for _, each in found])
@@ -88,6 +88,8 @@ def test_fleet_table(reports):
     ad = page.ads.row(by_predicate=pl.col("ad_id") == "no clicks", named=True)
     assert (ad["impressions"], ad["clicks"], ad["rows"]) == (30 * 10**9, 0, 30)
     assert ad["ctr"] == pytest.approx(rows["ctr"][-1], rel=1e-5)
+    assert ad["change"] is None
+    rows, ad = library.filter(ad_id="huge"), page.ads.row(by_predicate=pl.col("ad_id") == "huge", named=True)
     assert ad["change"] == pytest.approx(rows["trend_ctr"][-1] / rows["trend_ctr"][-8] - 1, rel=1e-4)
     assert page.ads.filter(pl.col("ctr").is_null())["ad_id"].to_list() == ["no impressions"]
     assert page.ads.filter(ad_id="gaps")["change"].item() is None

@@ -122,6 +122,8 @@ def test_on_a_phone_a_tap_on_the_chosen_incident_goes_to_its_chart(browser, site
             page.locator("#fleet tbody").scroll_into_view_if_needed()
             page.locator("#open a").first.tap()
             expect(page.locator("#ad-name")).to_be_in_viewport()
+        page.goto(site.url)
+        expect(page.locator("#fleet .pager")).to_be_visible()
         assert (
             min(page.locator("#fleet .pager button").first.bounding_box()[side] for side in ("width", "height")) >= 44
         )
