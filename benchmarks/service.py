@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+import zlib
 from collections.abc import Iterator
 from itertools import chain, count, islice, starmap
 from operator import itemgetter
@@ -79,7 +80,7 @@ def with_groups(run: Run) -> Iterator[Figure]:
     """Both fleets' events have the labels, of 200 campaigns and 20 placements."""
 
     def labelled(key: bytes, event: bytes) -> tuple[bytes, bytes]:
-        number = int(key[3:])
+        number = zlib.crc32(key)
         return key, event[:-1] + b',"labels":{"campaign":"c%d","placement":"p%d"}}' % (number % 200, number // 200 % 20)
 
     with servers(run) as bench:

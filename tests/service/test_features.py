@@ -90,7 +90,8 @@ def test_the_feed_is_unbiased_when_clicks_arrive_late(redis):
 def test_an_ads_size_in_redis(redis, interval, days, limit):
     feed, raw = Feed(redis, interval=interval), Redis(port=redis.port)
     feed.send(simulate(Fleet(500, days, interval, impressions=(1e3, 1e6), pauses=False)))
-    raw.delete(*raw.scan_iter(f"{feed.settings.prefix}:*:unsummed"))  # A worker adds these up within seconds.
+    for passing in ("unsummed", "outbox:*"):  # A worker takes these away within seconds.
+        raw.delete(*raw.scan_iter(f"{feed.settings.prefix}:*:{passing}"))
     assert (
         sum(raw.memory_usage(key, samples=0) for key in raw.scan_iter(f"{feed.settings.prefix}:*", 1000)) / 500 <= limit
     )
