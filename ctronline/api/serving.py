@@ -21,6 +21,7 @@ _FEW_CLICKS, YOUNG_CLICKS = 5.0, 30.0  # Between these, the filter takes over fr
 _COUNTS_DRIFT = 0.1  # The variance of the logit that fading counts do not show.
 _NOISE_SHARE = 0.5  # Of what the next bucket adds to the variance, the part that belongs to the underlying CTR.
 _UNCLICKABLE = 0.1  # The share of ads whose clicks are not counted at all, as with pixels and some video.
+_NARROWING = 0.7  # The filter's limits allow for rare jumps. A Beta as wide as those explores too much.
 _DAILY_DRIFT = 0.004
 
 # The present CTR of the narrowest of each ad's groups that has one, or NaN.
@@ -44,6 +45,7 @@ def serve(states: States, advance: Advance, per_day: int, priors: Priors | None)
         + _NOISE_SHARE * np.maximum(following - now, 0)[:, None] * (ahead > 0)
         + _DAILY_DRIFT / per_day * ahead
     )
+    variances *= _NARROWING
     young = np.flatnonzero(windows["lifetime_clicks"][ads] < YOUNG_CLICKS)
     if priors and len(young):
         usual = np.array(priors([current_names(states, ad) for ad in ads[young].tolist()]))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ctronline.errors import InputError
-from ctrstream.files.grids import FAULT, LINE
+from ctrstream.files.grids import FAULT, LINE, any_of
 
 _RUN = 3  # Rows.
 _LEAST_IMPRESSIONS = 20  # In a run. Tiny rows repeat by chance.
@@ -20,9 +20,16 @@ class RepeatedRuns:
     def __init__(self) -> None:
         self._runs, self._tail = list[pl.DataFrame](), pl.DataFrame()
 
-    def see(self, rows: pl.DataFrame, cells: Sequence[str]) -> None:
+    def see(self, rows: pl.DataFrame, cells: Sequence[str], keys: Sequence[str]) -> None:
+        """`keys` are the cells of the id and the time. Rows that share those may be segments that the file hides."""
+        spans = any_of([pl.col(name).ne_missing(pl.col(name).shift(_RUN - 1)) for name in keys])
         own = pl.DataFrame(
-            {"row": rows.select(cells).hash_rows(), LINE: rows[LINE].cast(pl.UInt32), "size": rows["impressions"]}
+            {
+                "row": rows.select(cells).hash_rows(),
+                LINE: rows[LINE].cast(pl.UInt32),
+                "size": rows["impressions"],
+                "spans": rows.select(spans).to_series(),
+            }
         )
         own, row = pl.concat([self._tail, own], how="diagonal"), pl.col("row")
         is_telling = (
@@ -31,7 +38,9 @@ class RepeatedRuns:
             & (row.shift() != row.shift(2))
         )
         runs = own.select(
-            pl.col(LINE).shift(_RUN - 1), run=row.xor(3 * row.shift()).xor(5 * row.shift(2)), telling=is_telling
+            pl.col(LINE).shift(_RUN - 1),
+            run=row.xor(3 * row.shift()).xor(5 * row.shift(2)),
+            telling=is_telling & pl.col("spans"),
         )
         self._runs.append(runs.filter("telling").drop("telling"))
         self._tail = own.tail(_RUN - 1)

@@ -127,7 +127,7 @@ class _Table:
             if rows.is_empty():
                 continue
             if may_repeat:
-                runs.see(rows, [name for name in rows.columns if name.startswith("cell")])
+                runs.see(rows, [name for name in rows.columns if name.startswith("cell")], self._key_cells())
             for column in self._wanted:
                 if column.role == "id" and column.name not in self._places and not column.chosen:
                     self._require_one_series(pl.concat([earlier, rows], how="diagonal"), column)
@@ -166,9 +166,13 @@ class _Table:
             )
         return ", ".join(f"{headings} as {name}" for name, headings in words.items())
 
+    def _key_cells(self) -> list[str]:
+        return [cell(place) for role in ("id", "time", "hour") for place in self._places_of(role)]
+
     def _keys(self, rows: pl.DataFrame) -> pl.DataFrame:
-        cells = [cell(place) for role in ("id", "time", "hour") for place in self._places_of(role)]
-        return rows.select(LINE, FAULT, key=pl.struct(*cells, pl.lit(self._segments(rows)).alias("segment")).hash())
+        return rows.select(
+            LINE, FAULT, key=pl.struct(*self._key_cells(), pl.lit(self._segments(rows)).alias("segment")).hash()
+        )
 
     def _labels(self, rows: pl.DataFrame) -> pl.Series | None:
         """Those asked for, then the columns to group by and the parts of a joined id."""

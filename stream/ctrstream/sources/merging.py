@@ -17,6 +17,7 @@ from ctrstream.brokers.base import Consumer, last_places
 from ctrstream.sources.topic_batches import TopicBatch, joined
 
 _MOST_HELD = 300_000  # Events. Beyond their share of it, partitions are paused.
+_MOST_POLLS = 8  # Or beyond so many, since one held event keeps its whole poll in memory.
 _PATIENCE_SECONDS = 10.0
 _SHARE_SECONDS = 0.25
 
@@ -107,7 +108,8 @@ class Merging:
 
     def _pause_the_full(self) -> None:
         for partition, own in self._own.items():
-            most = _MOST_HELD / len(self._own) / (4 if own.is_paused else 1)
-            if (sum(len(rows) for _, rows, _ in own.held) > most) != own.is_paused:
+            events = sum(len(rows) for _, rows, _ in own.held)
+            fullness = max(events * len(self._own) / _MOST_HELD, len(own.held) / _MOST_POLLS)
+            if (fullness > (0.25 if own.is_paused else 1)) != own.is_paused:
                 own.is_paused = not own.is_paused
                 self._consumer.pause([partition], own.is_paused)

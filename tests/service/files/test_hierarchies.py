@@ -98,6 +98,7 @@ def test_an_appended_export_is_named_but_segments_are_not(read):
         read(header, *rows, *rows[1:4])
     with pytest.raises(InputError, match="line 8, below a second header"):
         read(header, *rows, header, "2026-05-05,a,phone,900,4")
+    assert read(header, *[f"2026-05-01,a,phone,{size},0" for size in (7, 9, 8, 7, 9, 8)]).height == 6
     assert read(header, *rows, *rows, mode="add").height == 10
     assert read(header, *rows, header, *(row.replace("phone", "tablet") for row in rows)).height == 10
 
