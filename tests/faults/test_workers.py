@@ -60,7 +60,13 @@ def test_a_frozen_worker_is_evicted_and_its_stale_save_is_refused(deploy, messag
     deployment.worker()
     deployment.wait_until_read()
     frozen.process.send_signal(signal.SIGCONT)
-    wait_for(lambda: frozen.metric("events_total", outcome="skipped") > 0, "the stale batch to be refused")
+    wait_for(  # A batch that still has to read clouds finds out then, and otherwise its save does.
+        lambda: (
+            "changed while it was being read" in frozen.log.read_text()
+            or frozen.metric("events_total", outcome="skipped")
+        ),
+        "the stale batch to be refused",
+    )
     deployment.send(messages[half:])
     assert_undisturbed(deployment, messages)
     assert frozen.process.poll() is None
