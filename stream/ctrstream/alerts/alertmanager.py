@@ -1,6 +1,5 @@
 """One Alertmanager instance."""
 
-import base64
 import http.client
 import urllib.request
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ import msgspec
 
 from ctronline.errors import InputError
 from ctrstream.errors import UnavailableError
+from ctrstream.requests import basic
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -28,12 +28,12 @@ class Alertmanager:
         self._address, self._timeout = parts.netloc.rpartition("@")[2], timeout
         self._url = f"{parts.scheme}://{self._address}{parts.path.rstrip('/')}/api/v2/alerts"
         self._opener = urllib.request.build_opener(_NoRedirects)
-        self._login = parts.username and f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+        self._login = parts.username and basic(unquote(parts.username), unquote(parts.password or ""))
 
     def post(self, alerts: Sequence[object]) -> None:
         request = urllib.request.Request(self._url, msgspec.json.encode(alerts), {"Content-Type": "application/json"})
         if self._login:
-            request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(self._login.encode()).decode()}")
+            request.add_unredirected_header("Authorization", self._login)
         try:
             with self._opener.open(request, timeout=self._timeout) as response:
                 if response.headers.get_content_type() == "text/html":

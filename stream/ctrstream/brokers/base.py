@@ -84,9 +84,6 @@ class Messages:
             values = self.values if kept.all() else list(compress(self.values, kept.tolist()))
             yield topic, Messages(self.partitions[kept], self.offsets[kept], self.timestamps[kept], values)
 
-    def last_indices(self) -> dict[int, int]:
-        return last_places(self.partitions)
-
 
 def last_places(partitions: NDArray[np.int64]) -> dict[int, int]:
     """Where each occurs last."""

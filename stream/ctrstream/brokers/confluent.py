@@ -20,6 +20,7 @@ from ctrstream.brokers.base import (
     Message,
     Messages,
     Progress,
+    last_places,
     locate,
     number_of,
     replica_choices,
@@ -251,7 +252,7 @@ class _Consumer:
         messages = _messages(records, self._topics)
         # The client's own position may be stale just after a seek. The notice of a partition's end has the next offset,
         # past any transaction markers.
-        for partition, last in messages.last_indices().items():
+        for partition, last in last_places(messages.partitions).items():
             self._next_offsets[partition] = int(messages.offsets[last]) + (not errors[last])
         return messages.without(list(compress(count(), errors))) if any(errors) else messages
 

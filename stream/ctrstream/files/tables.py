@@ -91,7 +91,7 @@ class _Table:
         self._header, self._wanted = grid.header, columns
         self._places = match_columns(grid.header, grid.sample, columns)
         self._hierarchy = self._find_hierarchy(grid)
-        self._used = {place for c in self._found() if c.role != "labels" for place in self._places[c.name]}
+        self._used = self._read_places()
         keys = list(map(key_of, grid.header))
         self._grouped = {name: keys.index(key_of(name)) for name in settings.group_by if key_of(name) in keys}
         self._mode = settings.mode
@@ -147,7 +147,7 @@ class _Table:
 
     def _find_hierarchy(self, grid: Grid) -> Hierarchy | None:
         column = next((each for each in self._wanted if each.is_hierarchy and not each.chosen), None)
-        taken = {place for c in self._found() if c.role != "labels" for place in self._places[c.name]}
+        taken = self._read_places()
         free = {place: heading for place, heading in enumerate(grid.header) if place not in taken}
         if column and (found := find_hierarchy(free, grid.sample, self._places_of("time"))):
             self._places[column.name] = [found.ad]
@@ -201,6 +201,10 @@ class _Table:
         if not names:
             return 0
         return rows.select(pl.struct(names).hash()).to_series().to_numpy().astype(np.uint32)
+
+    def _read_places(self) -> set[int]:
+        """A label's column may serve for something else too."""
+        return {place for c in self._found() if c.role != "labels" for place in self._places[c.name]}
 
     def _found(self) -> list[Column]:
         return [column for column in self._wanted if column.name in self._places]

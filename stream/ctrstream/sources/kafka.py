@@ -37,7 +37,7 @@ class TopicSource:
         )
         self._size = min(settings.batch_size, estimator.ads_at_once)  # Of the next poll, in messages.
         self._waiting, self.gathering = NO_MESSAGES, Gathering(settings.gather_seconds, self._most_ads)
-        self._is_trickle = False
+        self._was_small = False  # The last poll.
         self._readers = [(decoders[topic], settings.of_topic(topic)) for topic in self.topics]
         self.earlier_rejections = EarlierRejections(self.topics)
 
@@ -65,15 +65,12 @@ class TopicSource:
         """The next batch's messages, or None if the worker must find its place and `seek`."""
         if not self._waiting:
             seconds = min(seconds, self.gathering.seconds_left) if self.gathering else seconds
-            if self.gathering and self._is_trickle:  # A poll and its decoding cost as much as 500 events.
-                time.sleep(seconds)
+            if self.gathering and self._was_small and self._is_at_end():
+                time.sleep(seconds)  # A poll and its decoding cost as much as 500 events.
                 seconds = 0
             if (polled := self.consumer.poll(self._size, seconds)) is None:
                 return None
-            self._waiting, self._is_trickle = (
-                polled,
-                len(polled) < min(self._size, _MOST_IN_A_TRICKLE) and self._is_at_end(),
-            )
+            self._waiting, self._was_small = polled, len(polled) < min(self._size, _MOST_IN_A_TRICKLE)
         sizes = np.cumsum(np.fromiter(map(len, self._waiting.values[: self._size]), np.int64))
         count = min(int(np.searchsorted(sizes, self._size * _BYTES_PER_MESSAGE)) + 1, self._size)
         messages, self._waiting = self._waiting[:count], self._waiting[count:]
@@ -92,7 +89,7 @@ class TopicSource:
 
     def _decode(self, messages: Messages, decoder: Decoder, settings: Settings) -> TopicBatch:
         started = time.perf_counter()
-        offsets, timestamps, lasts = messages.offsets, messages.timestamps, messages.last_indices()
+        offsets, timestamps, lasts = messages.offsets, messages.timestamps, last_places(messages.partitions)
         frame, origins = decoder.decode(messages.values)
         ad_ids, events, labels = read_events(
             with_types(frame, settings), self._calendar_names, replace=settings.mode == "replace"
