@@ -1,14 +1,14 @@
 """The data rows below a header, without blank ones, headers again, totals, titles or footers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
-from ctrstream.files.columns import Column, Role
 from ctrstream.files.counts import Counts
 from ctrstream.files.edges import Edges
 from ctrstream.files.grids import BLANK, FAULT, LINE, Grid, any_of, cell, frame_of, is_filled, with_fault
+from ctrstream.files.matching import Matching
 from ctrstream.files.row_kinds import FILLED, KIND, Cells, Kind, RowKinds
 from ctrstream.files.times import resemble_times
 from ctrstream.files.totals import LABEL, Totals
@@ -22,20 +22,12 @@ _WORTH_A_PART = 2000  # Rows.
 class Body:
     """Its frames are the grid's, with blank cells null and each wanted count as a number under its own name."""
 
-    def __init__(
-        self,
-        grid: Grid,
-        columns: Sequence[Column],
-        places: Mapping[str, Sequence[int]],
-        settings: Settings,
-        is_export: bool,
-    ) -> None:
-        def cells_of(role: Role) -> list[str]:
-            return [cell(place) for column in columns if column.role == role for place in places.get(column.name, ())]
-
-        self._grid, self._places = grid, [place for found in places.values() for place in found]
+    def __init__(self, grid: Grid, matching: Matching, settings: Settings) -> None:
+        cells_of, places, hierarchy = matching.cells_of, matching.places, matching.hierarchy
+        related = [*hierarchy.parents, *hierarchy.labels.values()] if hierarchy else []
+        self._grid, self._places = grid, [place for found in (*places.values(), related) for place in found]
         self._ids, self._time, self._end = cells_of("id"), cells_of("time"), cells_of("end")
-        self._counts = {c.name: cell(places[c.name][0]) for c in columns if c.role == "count" and c.name in places}
+        self._counts = {c.name: cell(places[c.name][0]) for c in matching.found if c.role == "count"}
         unused = [
             cell(place) for place, heading in enumerate(grid.header) if heading.strip() and place not in self._places
         ]
@@ -45,13 +37,13 @@ class Body:
             self._names,
             self._time,
             self._inclusive_end(),
-            cells_of("count") + cells_of("text"),
+            cells_of("count", "text"),
             list(self._counts),
         )
         self._kinds = RowKinds(cells, {place: grid.header[place] for place in self._places})
         self.header_lines = self._kinds.header_lines
         self._numbers = Counts(settings.decimal_mark, grid.sample, lambda: self.texts(cells_of("count")))
-        self._missing = [] if is_export else ["nan"]  # As data frames write a count that is missing.
+        self._missing = [] if matching.is_export else ["nan"]  # As data frames write a count that is missing.
         self._totals = Totals(settings.totals, list(self._counts), lambda: map(self._classified, grid.frames()))
 
     def _inclusive_end(self) -> list[str]:

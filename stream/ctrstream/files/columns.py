@@ -48,8 +48,9 @@ class Header(NamedTuple):
 
 
 def key_of(heading: str) -> str:
-    """What is left of a heading without its case, spaces and punctuation."""
-    return re.sub(r"[^\w%]|_", "", unicodedata.normalize("NFKC", heading[:_LONGEST_NAME]).casefold())
+    """What is left of a heading without its case, accents, spaces and punctuation."""
+    plain = unicodedata.normalize("NFKD", heading[:_LONGEST_NAME]).casefold()
+    return re.sub(r"[^\w%]|_", "", plain.replace("\N{LATIN SMALL LETTER DOTLESS I}", "i"))
 
 
 def listed(names: Sequence[str]) -> str:
@@ -114,7 +115,7 @@ def _missing(column: Column) -> FlagsNeededError:
 def _other_ends(header: Row, times: Sequence[int]) -> list[int]:
     """The column that is to the time's as `date_stop` is to `date_start`, or the reverse."""
     keys = list(map(key_of, header))
-    starts, ends = vocabulary.words("starts"), vocabulary.words("ends")
+    starts, ends = (list(map(key_of, vocabulary.words(kind))) for kind in ("starts", "ends"))
     twins = {
         keys[time].replace(word, other, 1)
         for time in times

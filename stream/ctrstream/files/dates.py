@@ -39,7 +39,7 @@ def read_date(text: str) -> dict[str, str]:
 
 def _number(kind: str, word: str) -> int | None:
     """Of a month or a weekday, in the first language that has this name for one."""
-    languages = ("en_GB", *vocabulary.LANGUAGES) if word.isalpha() else ()
+    languages = ("en_GB", *vocabulary.DATE_LOCALES) if word.isalpha() else ()
     return next((names[word] for language in languages if word in (names := _names(kind, language))), None)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from ctrstream.files import vocabulary
 from ctrstream.files.columns import key_of
-from ctrstream.files.grids import Row, cell
+from ctrstream.files.grids import FAULT, Row, cell
 from ctrstream.wire.mapping import joined_id
 
 _PARENTS = ("account", "campaign_group", "campaign", "insertion_order", "ad_set")
@@ -82,11 +82,13 @@ def plain_spaces(cells: pl.Series) -> pl.Series:
     return cells.str.replace_many(["\xa0", "\u202f"], [" ", " "]) if cells.dtype == pl.String else cells
 
 
-def repeated_names(hierarchy: Hierarchy, frames: Iterable[pl.DataFrame]) -> pl.Series:
+def repeated_names(hierarchy: Hierarchy | None, frames: Iterable[pl.DataFrame]) -> pl.Series:
     """The ads' names that occur under more than one parent."""
-    names = [cell(place) for place in (hierarchy.ad, *hierarchy.parents)]
-    distinct = pl.concat(rows.select(names).unique() for rows in frames)
-    ads = pl.DataFrame(list(map(as_name, distinct))).unique()[names[0]]
+    names = [cell(place) for place in (hierarchy.ad, *hierarchy.parents)] if hierarchy else []
+    distinct = [rows.filter(pl.col(FAULT).is_null()).select(names).unique() for rows in (frames if names[1:] else ())]
+    if not distinct:
+        return pl.Series(dtype=pl.String)
+    ads = pl.DataFrame(list(map(as_name, pl.concat(distinct)))).unique()[names[0]]
     return ads.filter(ads.is_duplicated()).unique()
 
 

@@ -1,12 +1,15 @@
 """Noticing that a second export was appended to the first, whose counts would then be added twice."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from ctronline.errors import InputError
+from ctrstream.files.body import Body
 from ctrstream.files.grids import FAULT, LINE, any_of
+from ctrstream.files.matching import Matching
+from ctrstream.files.naming import segments_of
 
 _RUN = 3  # Rows.
 _LEAST_IMPRESSIONS = 20  # In a run. Tiny rows repeat by chance.
@@ -16,7 +19,26 @@ _ADVICE = (
 )
 
 
-class RepeatedRuns:
+def unless_appended(matching: Matching, body: Body) -> Iterator[pl.DataFrame]:
+    """The body's frames, and after them an error if they are an export's and repeat."""
+    has_counts_of_ads = "impressions" in matching.places and any(column.is_hierarchy for column in matching.wanted)
+    if not (matching.is_export and has_counts_of_ads) or matching.places.keys() & {"type", "mode", "event_id"}:
+        yield from body.frames()
+        return
+    runs, keys = _RepeatedRuns(), matching.cells_of("id", "time", "hour")
+    for rows in filter(len, body.frames()):
+        runs.see(rows, [name for name in rows.columns if name.startswith("cell")], keys)
+        yield rows
+    runs.refuse_any()
+    if body.header_lines:
+        digests = (
+            rows.select(LINE, FAULT, key=pl.struct(*keys, segment=pl.lit(segments_of(matching, rows))).hash())
+            for rows in body.frames()
+        )
+        _refuse_overlap(digests, list(body.header_lines))
+
+
+class _RepeatedRuns:
     def __init__(self) -> None:
         self._runs, self._tail = list[pl.DataFrame](), pl.DataFrame()
 
@@ -52,7 +74,7 @@ class RepeatedRuns:
             raise InputError(f"the rows from line {again[LINE]} on repeat those from line {first} on, {_ADVICE}")
 
 
-def refuse_overlap(keys: Iterable[pl.DataFrame], header_lines: Sequence[int]) -> None:
+def _refuse_overlap(keys: Iterable[pl.DataFrame], header_lines: Sequence[int]) -> None:
     """`keys` have LINE, FAULT and a digest, `key`, of each row's ad, time and segment."""
     rows = pl.concat(keys).filter(pl.col(FAULT).is_null())
     rows = rows.with_columns(table=np.searchsorted(sorted(header_lines), rows[LINE]))

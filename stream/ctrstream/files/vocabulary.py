@@ -5,6 +5,7 @@ from importlib.resources import files
 from itertools import product, zip_longest
 
 LANGUAGES = tomllib.loads(files("ctrstream.files").joinpath("headings.toml").read_text("utf-8"))
+DATE_LOCALES = [name for name, language in LANGUAGES.items() if not language.get("dates_in_digits")]
 
 
 def _words(text: str) -> list[str]:

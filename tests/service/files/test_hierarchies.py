@@ -11,7 +11,7 @@ from ctronline.errors import InputError
 from ctrstream.cli import main
 from ctrstream.files.dates import read_date
 from ctrstream.files.reading import read_chunks
-from ctrstream.files.vocabulary import LANGUAGES
+from ctrstream.files.vocabulary import DATE_LOCALES
 from ctrstream.settings import Settings
 
 
@@ -63,6 +63,10 @@ def test_a_row_key_is_never_the_id(read, header, ids):
         "Berichtsstart,Tageszeit (Zeitzone des Werbekontos),Name der Anzeigengruppe,Impressionen,Link-Klicks",
         "Día,Hora del día,Nombre del anuncio,Impresiones,Clics en el enlace",
         "День,Час,Название кампании,Показы,Клики",
+        "Dia,Hora,Anuncio,Impressoes,Cliques",
+        "GÜN,SAAT,KAMPANYA ADI,GÖSTERİM,TIKLAMALAR",
+        "Ngày,Giờ,Tên quảng cáo,Lượt hiển thị,Lượt click vào liên kết",
+        "metric_date,hour,creative_id,impression_count,click_count",
     ],
 )
 def test_platforms_headings(read, header):
@@ -70,7 +74,7 @@ def test_platforms_headings(read, header):
     assert frame.rows() == [("a", "2026-05-01T13:00:00", 10, 1)]
 
 
-@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize("language", DATE_LOCALES)
 def test_dates_as_each_language_writes_them(language):
     for day in (date(2026, 1, 13) + timedelta(29 * n) for n in range(13)):
         for style in ("full", "long", "EEE, d MMM y" if language not in ("ja", "zh", "ko") else "y年M月d日(EEE)"):
