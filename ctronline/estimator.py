@@ -87,7 +87,7 @@ class Estimator:
         every = self.interval.default_settle_every if settle_every is None else int(settle_every)
         if not 1 <= every <= MAX_SETTLE_EVERY:
             raise InputError(f"settle_every must be between 1 and {MAX_SETTLE_EVERY} buckets, not {settle_every}.")
-        self.pace: Final = Pace(self.lag, every, self.interval.storing_period)
+        self.pace: Final = Pace.of(self.lag, every, self.interval.storing_period)
         self.calendars: Final = Calendars(self.interval, calendar, calendars)
         self.codec: Final = StateCodec(engine, self.calendars.by_name, self.pace)
         self.threads: Final[int] = threads or numba.config.NUMBA_NUM_THREADS
@@ -162,6 +162,8 @@ class Estimator:
         memory = make_memory(states.seen, events, self.remembered_ids)
         if len(arrival.standings) > 1:
             states.windows["standing"] += states.windows["calendar"]
+        if self.of_groups:  # Their events are all totals, however their ads' came.
+            states.windows["trails"] = arrival.standings["first_incomplete"][0] != NEVER
         changes = np.empty(len(events), CHANGE)
         plan = planner(states.windows, states.counts, events, memory, self.pace, finish, changes, arrival)()
         states.seen = memory.after

@@ -10,6 +10,7 @@ import urllib.request
 import uuid
 from contextlib import contextmanager
 from functools import cached_property
+from operator import itemgetter
 
 import confluent_kafka
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
@@ -203,6 +204,15 @@ class Deployment:
 
     def rows(self):
         return highest_revisions(self.read("estimates"), "ad_id", "bucket")
+
+    def contested_rows(self):
+        """Of ads that several workers write. A refused row may share its revision, until a higher one comes."""
+        messages = self.read("estimates")
+        highest = {
+            (row["ad_id"], row["bucket"]): row["revision"] for row in sorted(messages, key=itemgetter("revision"))
+        }
+        standing = [row for row in messages if row["revision"] == highest[row["ad_id"], row["bucket"]]]
+        return highest_revisions(standing, "ad_id", "bucket")
 
     def incidents(self):
         return highest_revisions(self.read("alerts"), "incident_id")

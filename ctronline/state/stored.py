@@ -43,6 +43,7 @@ HEADER = np.dtype(
         ("usual_pause", "<i4"),
         ("first_open", "<i4"),
         ("hurried", "?"),
+        ("trails", "?"),
         ("grouped_since", "<i4"),
         ("weight", "u1"),
         ("first_incomplete", "<i4"),

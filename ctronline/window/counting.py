@@ -14,7 +14,17 @@ from ctronline.numerics.compiling import bound, inline, kernel
 from ctronline.window import deduplication
 from ctronline.window.admission import admit, is_clicks_only
 from ctronline.window.arrival import Arrival, complete_buckets, mark_dry_spell, note_event
-from ctronline.window.counts import COUNTS, NEVER, NO_BUCKET, Pace, copy_counts, insert_bucket, place_of, slide
+from ctronline.window.counts import (
+    COUNTS,
+    NEVER,
+    NO_BUCKET,
+    Pace,
+    copy_counts,
+    first_unripe,
+    insert_bucket,
+    place_of,
+    slide,
+)
 from ctronline.window.deduplication import Memory
 from ctronline.window.plan import STEP, WALK, Plan
 from ctronline.window.restating import changes_nothing, note_restatement, replaced_counts
@@ -87,10 +97,10 @@ def _plan(
             if changes_nothing(memory, window, counts, event):
                 event.outcome, window.changed = Outcome.DUPLICATE.value, True  # Its id and time are worth saving.
             else:
-                if _would_alter_settled_row(window, counts, event.bucket, pace.lag):
-                    window.first_undue = window.first_open
+                if _would_alter_settled_row(window, counts, event.bucket, pace):
+                    window.first_undue = first_unripe(window, pace)
                     walks = _smooth_now(plan, walks, ad, window, counts, pace, arrival)
-                first_stale = min(first_stale, _apply(memory, window, counts, event, changes[changed:]))
+                first_stale = min(first_stale, _apply(memory, window, counts, event, changes[changed:], pace))
                 slide(window, counts, pace)
                 if event.outcome == Outcome.ACCEPTED.value:
                     first_stale = min(first_stale, _note_clicks(standing, window, counts, event))
@@ -137,18 +147,16 @@ def _note_clicks(standing: Any, window: Any, counts: Records, event: Any) -> int
 
 
 @inline
-def _would_alter_settled_row(window: Any, counts: Records, bucket: int, lag: int) -> bool:
+def _would_alter_settled_row(window: Any, counts: Records, bucket: int, pace: Pace) -> bool:
     """Whether a settled row that has yet to go out must be smoothed first, with the counts as they were then."""
-    if window.size == 0 or bucket >= counts[window.size - 1].bucket or counts[0].bucket >= window.first_open:
+    if window.size == 0 or bucket >= counts[window.size - 1].bucket:
         return False
-    last_settled = window.size - 1
-    while counts[last_settled].bucket >= window.first_open:
-        last_settled -= 1
-    return bool(max(window.first_unsmoothed, bucket - lag) <= counts[last_settled].bucket)
+    first, unripe = max(window.first_unsmoothed, bucket - pace.lag), first_unripe(window, pace)
+    return bool(first < unripe and place_of(window, counts, first) < place_of(window, counts, unripe))
 
 
 @inline
-def _apply(memory: Memory, window: Any, counts: Records, event: Any, changes: Records) -> int:
+def _apply(memory: Memory, window: Any, counts: Records, event: Any, changes: Records, pace: Pace) -> int:
     """Count an event. Returns the earliest bucket whose row changes."""
     place = place_of(window, counts, event.bucket)
     first_stale: int = event.bucket
@@ -176,11 +184,14 @@ def _apply(memory: Memory, window: Any, counts: Records, event: Any, changes: Re
     if event.replace:
         note_restatement(memory, window, total, event)
     if event.replace and place < window.size - 1:
-        window.first_undue, window.hurried = window.first_open, True
+        window.first_undue, window.hurried = first_unripe(window, pace), True
+    is_one_sided = is_clicks_only(event) or not event.has_clicks
+    if is_one_sided and not (event.replace or window.trails):
+        window.first_undue, window.trails = first_unripe(window, pace), True
     if place == window.size - 1:
         if event.replace and event.has_impressions and event.has_clicks:
             window.filling = False
-        elif (is_clicks_only(event) or not event.has_clicks) and event.bucket > window.backfilled:
+        elif is_one_sided and event.bucket > window.backfilled:
             window.filling = True
     window.changed = True
     return first_stale

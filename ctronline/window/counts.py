@@ -4,6 +4,7 @@ An ad's state is its cloud as it stood before the window, plus these counts. A w
 rows are smoothed a few at a time, and the cloud absorbs a storing period at once. Until then, their counts stay.
 """
 
+import math
 import zlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -17,7 +18,8 @@ from ctronline.numerics.compiling import inline
 
 MAX_LAG = 2000
 MAX_SETTLE_EVERY = 24
-MOST_UNABSORBED = 2 * (MAX_SETTLE_EVERY - 1)  # Settled buckets.
+_GRACE_SHARE = 4  # Of the lag.
+MOST_UNABSORBED = 2 * (MAX_SETTLE_EVERY - 1) + MAX_LAG // _GRACE_SHARE  # Settled buckets.
 NO_HEAD = -1
 NEVER = 2**31 - 1
 NO_BUCKET = -NEVER
@@ -61,6 +63,7 @@ WINDOW = np.dtype(
         ("calendar", "i2"),
         ("filling", "?"),  # The newest bucket had a one-sided event, so it is incomplete.
         ("hurried", "?"),  # An earlier bucket was restated since the newest began.
+        ("trails", "?"),  # Its clicks have come apart from its impressions, so its smoothing waits for them.
         ("changed", "?"),
         ("cloud_missing", "?"),  # Its stored cloud and monitor have not been read.
         ("cloud_changed", "?"),
@@ -104,11 +107,16 @@ class Pace(NamedTuple):
     lag: int
     settle_every: int  # Settled rows are smoothed so many at a time.
     storing_period: int
+    grace: int  # Where clicks trail, a row is smoothed so much later, when the last of its `lag` buckets have them.
+
+    @classmethod
+    def of(cls, lag: int, settle_every: int, storing_period: int) -> "Pace":
+        return cls(lag, settle_every, storing_period, math.ceil(lag / _GRACE_SHARE))
 
     @property
     def capacity(self) -> int:
         """The most COUNTS that an ad needs."""
-        return self.lag + self.settle_every + self.storing_period - 1
+        return self.lag + self.grace + self.settle_every + self.storing_period - 1
 
 
 def seeds_of(ad_ids: Iterable[str]) -> Integers:
@@ -141,8 +149,15 @@ def slide(window: Any, counts: Records, pace: Pace) -> None:
     """
     if window.size and counts[window.size - 1].bucket - pace.lag > window.first_open:
         window.first_open = counts[window.size - 1].bucket - pace.lag
-        waiting = 0 if window.hurried else (window.first_open + window.seed % pace.settle_every) % pace.settle_every
-        window.first_undue, window.hurried = max(window.first_undue, window.first_open - waiting), False
+        unripe = first_unripe(window, pace)
+        waiting = 0 if window.hurried else (unripe + window.seed % pace.settle_every) % pace.settle_every
+        window.first_undue, window.hurried = max(window.first_undue, unripe - waiting), False
+
+
+@inline
+def first_unripe(window: Any, pace: Pace) -> int:
+    """Earlier rows are smoothed with the counts as they are now, whenever they go out."""
+    return int(max(window.first_open - pace.grace * window.trails, window.first_undue))
 
 
 @inline

@@ -38,7 +38,8 @@ class Merging:
     ) -> None:
         """`exchange` tells other workers how far these partitions are, and gives the least of those."""
         self._consumer, self._exchange = consumer, exchange
-        self._slack = estimator.lag / estimator.interval.per_day * 86_400_000 / 4  # How far apart workers may be.
+        self._slack = estimator.pace.grace / estimator.interval.per_day * 86_400_000
+        self._lead = self._slack / 2  # Over other workers. Their clicks are then in before a row is smoothed.
         self.start({}, {}, [])
 
     def __bool__(self) -> bool:
@@ -63,7 +64,7 @@ class Merging:
         if frontier != self._frontier:
             self._frontier, self._moved = frontier, time.monotonic()
         is_stuck = time.monotonic() - self._moved > _PATIENCE_SECONDS  # As behind a producer's open transaction.
-        released = self._release(min(frontier + self._slack * is_stuck, self._theirs + self._slack))
+        released = self._release(min(frontier + self._slack * is_stuck, self._theirs + self._lead))
         self._pause_the_full()
         return released
 

@@ -19,7 +19,7 @@ from ctronline.events.tables import read_events
 from ctronline.models import make_engine
 from ctronline.state.heads import Heads
 
-ADS, LAG = ["a", "b"], 3
+ADS, LAG, GRACE = ["a", "b"], 3, 1
 FILTERED = [name for name in RATES if not name.startswith("smoothed")]
 SCHEMA = {"ad_id": str, "bucket": int, "impressions": int, "clicks": int, "mode": str, "event_id": str}
 
@@ -115,6 +115,17 @@ def count_plainly(events, remembered):
     return outcomes, totals
 
 
+def first_unsmoothed(accepted):
+    """Once an event has added only one kind of count, smoothing waits longer."""
+    first, trails = -99, False
+    for event in accepted:
+        trails |= event.mode == "add" and (
+            None in (event.impressions, event.clicks) or event.impressions == 0 < event.clicks
+        )
+        first = max(first, event.bucket - LAG - GRACE * trails)
+    return first
+
+
 def filtered(rows):
     return {key: [row[name] for name in ("impressions", "clicks", *FILTERED)] for key, row in rows.items()}
 
@@ -152,10 +163,12 @@ def test_events_are_counted_rejected_and_settled_as_the_rules_say(estimator, eve
     rows, outcomes, _ = process(estimator, [events])
     expected_outcomes, totals = count_plainly(events, estimator.remembered_ids)
     assert outcomes == expected_outcomes
+    accepted = [event for event, outcome in zip(events, outcomes, strict=True) if outcome == Outcome.ACCEPTED]
     for ad_id, buckets in totals.items():
         found, so_far = [row for key, row in sorted(rows.items()) if key[0] == ad_id], 0
+        unsmoothed = first_unsmoothed([each for each in accepted if each.ad_id == ad_id])
         for row, (bucket, total) in zip(found, sorted(buckets.items()), strict=True):
-            so_far, settled = so_far + total["events"], bucket + LAG < max(buckets)
+            so_far, settled = so_far + total["events"], bucket < unsmoothed
             assert (row["impressions"], row["clicks"]) == (max(total["impressions"], 0), max(total["clicks"], 0))
             assert row["revision"] == 4 * so_far + (3 if settled else row["complete"])
             assert (row["smoothed_ctr"] is not None) == settled
@@ -199,3 +212,15 @@ def test_nothing_but_smoothing_looks_ahead(estimator, events, place):
         assert [row[name] for row in changed.values()] == [row[name] for row in cut.values()]
     within_lag = process(estimator, [[event for event in events if event.bucket <= last.bucket + LAG]], finish)[0]
     assert all(within_lag[key]["smoothed_ctr"] == whole[key]["smoothed_ctr"] for key in cut)
+
+
+@pytest.mark.parametrize("delay", [1, 3])
+def test_clicks_that_trail_do_not_pull_smoothed_values_down(estimator, delay):
+    estimator, chance = Estimator(estimator.engine, 12, settle_every=2), random.Random(delay)
+    totals = [Event("a", bucket, 200, chance.randrange(12)) for bucket in range(40)]
+    apart = [each._replace(clicks=None) for each in totals] + [each._replace(impressions=None) for each in totals]
+    apart.sort(key=lambda event: event.bucket + delay * (event.impressions is None))
+    punctual, trailing = (process(estimator, [[event] for event in events])[0] for events in (totals, apart))
+    smoothed = {key: row["smoothed_ctr"] for key, row in trailing.items() if row["smoothed_ctr"]}
+    assert len(smoothed) >= 23
+    assert smoothed == {key: punctual[key]["smoothed_ctr"] for key in smoothed}

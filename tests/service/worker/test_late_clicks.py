@@ -17,6 +17,7 @@ from ctrstream.factory import make_estimator
 from ctrstream.features import FeatureClient
 from ctrstream.local import LocalService
 from ctrstream.settings import Settings
+from ctrstream.sinks.nowhere import NoSink
 from ctrstream.sources.frames import replay
 from tests.deployment import wait_for
 from tests.service.worker.test_topics import two_topics
@@ -48,6 +49,22 @@ def test_late_clicks_raise_nothing_and_leave_the_feed_right(interval, delivery, 
     assert abs(found.ratios.mean() - 1) < 0.03
     assert np.abs(found.ratios - 1).max() < 0.2
     assert found.service.delay.status().median_seconds / 3600 == pytest.approx(median_hours, abs=0.15)
+
+
+def test_a_small_groups_smoothed_rows_wait_for_its_late_clicks(monkeypatch):
+    def smoothed(delivery):
+        rows = []
+        with monkeypatch.context() as patch:
+            patch.setattr(NoSink, "emit", lambda _, batch, update: rows.append(update.rows))
+            stream_through(small, "hour", 24, delivery)
+        groups = pl.concat(each for each in rows if "group" in each.columns).drop_nulls("smoothed_ctr")
+        return dict(groups.sort("revision").select("bucket", "smoothed_ctr").iter_rows())
+
+    small = steady_fleet("hour", 6, 7, 5)
+    small = small.with_columns(impressions=50, clicks=pl.int_range(pl.len()).hash(1).mod(3).cast(int))
+    punctual, trailing = smoothed(Delivery(ticks=2)), smoothed(Delivery(6, "fixed", ticks=2))
+    assert len(trailing) > 60
+    assert trailing.items() <= punctual.items()
 
 
 def test_a_stall_is_one_incident_of_the_fleet_which_the_clicks_end():

@@ -10,6 +10,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from ctronline.errors import InputError
 from ctrstream.settings import load_settings
 from tests.deployment import finish, wait_for
+from tests.workloads import Undisturbed
 
 START, HOURS, ADS = 1_767_571_200_000, 168, 8
 
@@ -37,6 +38,11 @@ def click(ad, at, what="AD_CLICK"):
     return b"ad%d" % ad, json.dumps({"creative": {"id": f"ad{ad}"}, "ts": int(at), "what": what}).encode()
 
 
+def total(ad, hour, impressions, clicks):
+    event = {"ad_id": f"ad{ad}", "timestamp": START + hour * 3_600_000, "impressions": impressions, "clicks": clicks}
+    return b"ad%d" % ad, json.dumps(event).encode()
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_weeks_backlog_on_both_loses_nothing_through_a_crash(deploy, client, workers):
     deployment, views, clicks = two_topics(deploy, kafka_client=client, lag=24, batch_size=2000)
@@ -51,8 +57,12 @@ def test_a_weeks_backlog_on_both_loses_nothing_through_a_crash(deploy, client, w
     deployment.worker()
     deployment.wait_until_read()
     assert not deployment.read("rejected")
-    rows = sorted(deployment.rows().items())
-    assert [(row["impressions"], row["clicks"]) for _, row in rows] == list(map(tuple, expected.reshape(2, -1).T))
+    rows = dict(sorted(deployment.contested_rows().items()))
+    assert [(row["impressions"], row["clicks"]) for row in rows.values()] == list(map(tuple, expected.reshape(2, -1).T))
+    totals = [total(ad, hour, *expected[:, ad, hour].tolist()) for hour in range(HOURS) for ad in range(ADS)]
+    punctual, smoothed = Undisturbed(deployment, totals).rows, [key for key in rows if rows[key]["smoothed_ctr"]]
+    assert len(smoothed) > 120 * ADS
+    assert all(rows[key] | {"revision": 0} == punctual[key] | {"revision": 0} for key in smoothed)
 
 
 def test_a_partition_that_is_far_ahead_is_paused_and_goes_on_where_it_was(deploy, client):
