@@ -255,6 +255,7 @@ def _subscribe(settings: Settings) -> tuple[KafkaConsumer, _Membership]:
         session_timeout_ms=int(settings.session_timeout * 1000),
         heartbeat_interval_ms=int(settings.session_timeout * 100),
         fetch_max_bytes=8 << 20,
+        enable_incremental_fetch_sessions=False,  # They leave out an idle partition's end, even after a rebalance.
         metrics_enabled=False,
     )
     client.subscribe(topics, listener=membership)

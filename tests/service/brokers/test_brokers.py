@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -53,6 +54,28 @@ def test_a_client_produces_describes_and_reads_from_where_it_is_told(deploy, cli
     wait_for(lambda: consumer.poll(10, 0.2) is None, "word that the position is invalid")
     for each in (consumer, producer, broker):
         each.close()
+
+
+def test_the_end_of_an_idle_partition_is_known_when_it_comes_straight_back(deploy, client):
+    """Groups wait until every partition has been read to its end."""
+
+    def knows_all_ends():
+        if consumer.poll(10, 0.2) is None and consumer.joined:
+            consumer.seek(dict.fromkeys(consumer.partitions(), 0))
+        return len(consumer.progress()) == 3
+
+    def wait_for_a_share(member):
+        wait_for(lambda: member.poll(10, 0.2) is None and 0 < len(member.partitions()) < 3, "a share")
+
+    deployment = deploy(kafka_client=client)
+    assert deployment.broker.describe(deployment.settings.topic("events")).partitions == 3
+    with closing(brokers.connect(deployment.settings)) as broker, closing(broker.consumer()) as consumer:
+        wait_for(knows_all_ends, "the ends")
+        consumer.pause(range(3), True)  # So no fetch tells the broker that some have gone.
+        with closing(broker.consumer()) as other, ThreadPoolExecutor() as threads:
+            list(threads.map(wait_for_a_share, (consumer, other)))
+        wait_for(lambda: consumer.poll(10, 0.2) is None and len(consumer.partitions()) == 3, "all partitions")
+        wait_for(knows_all_ends, "the ends again", 30)
 
 
 def test_no_broker_is_an_error_that_names_the_address(client):
