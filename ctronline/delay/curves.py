@@ -1,5 +1,6 @@
 """The share of clicks that is in by each age, from some lanes together."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ctronline.events.records import Records
 
 ALL_IN = 0.98
 _LEAST_AGES = 10  # Slices, before a lack of late clicks means anything.
+_SLOWEST_DECAY = 0.85
 
 
 class Curve(NamedTuple):
@@ -17,6 +19,7 @@ class Curve(NamedTuple):
     clicks: float  # That it rests on.
     is_known: bool  # Clicks have been seen to stop coming.
     is_sure: bool  # And that is more than a first impression.
+    reached: float = 1.0  # Until it is known, a guess at the share of all clicks that comes at the ages seen so far.
 
     @property
     def is_prompt(self) -> bool:
@@ -41,4 +44,19 @@ def curve_of(lanes: Records) -> Curve:
     if clicks[2:].sum() + beyond <= (1 - ALL_IN) * seen and (clicks[1] <= 0.5 * seen or lived >= _LEAST_AGES):
         return Curve(shares, seen, True, lived >= _LEAST_AGES)
     has_ended = lived >= _LEAST_AGES and shares[3 * lived // 4 + 1] >= ALL_IN and beyond <= (1 - ALL_IN) * seen
-    return Curve(shares, seen, has_ended or lived >= SLICES // 2, True)
+    if has_ended or lived >= SLICES // 2:
+        return Curve(shares, seen, True, True)
+    return Curve(shares, seen, False, True, 1 / (1 + _yet_to_come(shares, lived)))
+
+
+def _yet_to_come(shares: NDArray[np.float64], lived: int) -> float:
+    """If clicks go on thinning out as they have. In doubt it is too little: a feed that is too high costs more."""
+    ages = np.flatnonzero(np.diff(shares[: lived + 2])) + 1
+    if not len(ages):
+        return 0.0
+    guesses = []
+    for span in (lived / 2, lived / 4):
+        ends = lived + 1 - span * np.arange(2, -1, -1)
+        earlier, later = np.diff(np.interp(ends, ages, shares[ages]))
+        guesses.append(later**2 / (earlier - later) if later < _SLOWEST_DECAY * earlier else math.inf)
+    return float(min(guesses)) if min(guesses) < math.inf else 0.0

@@ -115,41 +115,37 @@ class FleetDelay:
         )
         prompt = curve.shares[1 + PROMPT_MINUTES // minutes] * (curve.is_sure and curve.is_known and not is_doubtful)
         trusts_whole = curve.shares[0] >= _MOSTLY
-        rest = (
-            minutes * clock,
-            prompt * (prompt >= _LEAST_SHARE),
-            lane["waiting"] * is_stalled,
-            trusts_whole,
-            True,
-            curve.is_sure and not is_doubtful,
-        )
+        is_guessed = (is_waiting or (curve.is_known and not curve.is_sure)) and not is_doubtful
+        is_sure = curve.is_sure and not is_doubtful
+        waiting, prompt = lane["waiting"] * is_stalled, prompt * (prompt >= _LEAST_SHARE)
+        rest = minutes * clock, prompt, waiting, trusts_whole, True, is_sure, is_guessed
         if not clock or lane["gave_up"] or not (is_stalled or is_waiting or (curve.is_known and not curve.is_prompt)):
             return (NEVER, *rest), np.empty(0)
-        ages = np.arange(SLICES)
-        least, most = (
-            curve.shares[:-1].copy(),
-            curve.shares[1:].copy(),
-        )  # The clock may just have moved, or be about to.
+        least, most = curve.shares[:-1], curve.shares[1:]  # The clock may just have moved, or be about to.
+        is_old = np.arange(SLICES) > clock - lane["unsure_since"]
+        guessed = np.maximum(is_old, curve.reached * most)
         if is_waiting:
-            least[:] = most[:] = ages > clock - lane["unsure_since"]
-        elif is_doubtful:
-            silent = clock - int(lane["last_click"])
-            least = np.append(np.zeros(silent + 1), least)[:SLICES] if is_stalled else least
-        buckets = calendar.buckets(
-            self._calendars.interval, (clock - ages) * minutes * MINUTE_MS, local=bool(lane["is_local"])
-        )
-        weights, places = lane["impressions"][(clock - ages) % SLICES].astype(np.float64), buckets - buckets[-1]
-        total = np.bincount(places, weights)
-        low, high = (
-            np.divide(np.bincount(places, weights * each), total, out=np.ones(len(total)), where=total > 0)
-            for each in (least, most)
-        )
-        first = int(np.append(low < ALL_IN, True).argmax())
-        share = (low + high) / 2
+            least = most = is_old.astype(np.float64)
+        elif is_stalled:
+            least = np.append(np.zeros(clock - int(lane["last_click"]) + 1), least)[:SLICES]
+        oldest, (low, high, guess) = self._by_bucket(lane, calendar, least, most, guessed)
+        first, share = int(np.append(low < ALL_IN, True).argmax()), (low + high) / 2
         is_evidence = (share >= _LEAST_SHARE) & (high - low <= _MOST_DOUBT * share) & (curve.clicks >= _FEWEST_CLICKS)
         is_evidence &= (low >= ALL_IN * high) | (not is_doubtful)
-        is_hint = (share >= _LEAST_HINT) & (high - low <= share) & (not is_doubtful)
-        return (max(int(buckets[-1]) + first, NO_BUCKET), *rest), np.where(is_evidence, share, -share * is_hint)[first:]
+        hint = guess if is_guessed else share * ((high - low <= share) & (not is_doubtful))
+        return (max(oldest + first, NO_BUCKET), *rest), np.where(is_evidence, share, -hint * (hint >= _LEAST_HINT))[
+            first:
+        ]
+
+    def _by_bucket(self, lane: Records, calendar: Calendar, *by_age: Records) -> tuple[int, list[Records]]:
+        """The oldest bucket, and from it on each one's mean of these, weighted by the lane's impressions."""
+        slices = int(lane["clock"]) - np.arange(SLICES)
+        times = slices * self._slicing.minutes * MINUTE_MS
+        buckets = calendar.buckets(self._calendars.interval, times, local=bool(lane["is_local"]))
+        weights, places = lane["impressions"][slices % SLICES].astype(np.float64), buckets - buckets[-1]
+        total = np.bincount(places, weights)
+        sums = (np.bincount(places, weights * each) for each in by_age)
+        return int(buckets[-1]), [np.divide(each, total, out=np.ones(len(total)), where=total > 0) for each in sums]
 
     def _is_waiting(self, lane: Records, curve: Curve) -> bool:
         """For the delay to show. Totals without any click yet are believed, unless they are a whole fleet's."""

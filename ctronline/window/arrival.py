@@ -25,6 +25,7 @@ STANDING = np.dtype(
         ("trusts_whole", "?"),  # A bucket that came as one event with clicks seldom gets more.
         ("trusts_totals", "?"),  # Nor does one that was stated as a total.
         ("is_sure", "?"),  # A growing bucket's clicks are known to keep up.
+        ("is_guessed", "?"),  # The delay is still being learned, and rough shares are only for ads without a past.
     ],
     align=True,
 )
@@ -55,10 +56,8 @@ def share_in(arrival: Arrival, window: Any, bucket: int) -> float:
 @inline
 def complete_buckets(standing: Any, window: Any, counts: Records) -> int:
     """Returns the first that has become complete, or NEVER."""
-    ended, first = (
-        window.size - window.filling,
-        max(window.first_incomplete, window.first_open, standing.first_incomplete),
-    )
+    ended = window.size - (window.filling or (standing.is_guessed and not standing.trusts_whole))
+    first = max(window.first_incomplete, window.first_open, standing.first_incomplete)
     place = place_of(window, counts, first)
     for later in range(place, ended):
         if standing.trusts_whole and counts[later].events == 1 and counts[later].clicks > 0:

@@ -98,7 +98,7 @@ def _allow_for_late_clicks(steps: Records, window: Any, counts: Records, arrival
                 or share * step.impressions >= _TELLING_SHARE * counts[window.size - 2].impressions
             )
             is_rough = share <= 0 or not is_telling
-            share = abs(share) * (not is_rough or _has_few_clicks(window, counts))
+            share = abs(share) * (not is_rough or _takes_rough_shares(standing, window, counts))
             step.impressions, step.judged = (
                 round(share * step.impressions),
                 share >= _JUDGED_SHARE and not (is_growing or is_rough),
@@ -108,7 +108,12 @@ def _allow_for_late_clicks(steps: Records, window: Any, counts: Records, arrival
 
 
 @inline
-def _has_few_clicks(window: Any, counts: Records) -> bool:
+def _takes_rough_shares(standing: Any, window: Any, counts: Records) -> bool:
+    """Whether the ad has nothing better to go by."""
+    if not window.absorbed_events and counts[0].bucket >= window.first_incomplete:
+        return True
+    if standing.is_guessed:
+        return False
     clicks = 0
     for place in range(window.size):
         clicks += counts[place].clicks

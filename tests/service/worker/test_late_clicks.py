@@ -51,6 +51,16 @@ def test_late_clicks_raise_nothing_and_leave_the_feed_right(interval, delivery, 
     assert found.service.delay.status().median_seconds / 3600 == pytest.approx(median_hours, abs=0.15)
 
 
+@pytest.mark.parametrize("zeros", [False, True])
+@pytest.mark.parametrize(("interval", "ticks"), [("hour", 30), ("day", 96)])
+def test_a_fleet_without_a_past_is_served_while_its_delay_is_being_learned(interval, ticks, zeros):
+    events = steady_fleet(interval, 20, 1, 7).filter(pl.col("timestamp").rank("dense") <= 6)
+    found = stream_through(events, interval, 0, Delivery(1, ticks=ticks), zeros)
+    from_the_third_hour = found.ratios[2 * (ticks if interval == "hour" else ticks // 24) :]
+    assert not found.of_ads
+    assert np.abs(np.median(from_the_third_hour, axis=1) - 1).max() < 0.2
+
+
 def test_a_small_groups_smoothed_rows_wait_for_its_late_clicks(monkeypatch):
     def smoothed(delivery):
         rows = []
