@@ -71,11 +71,15 @@ class RedisSums:
     def __init__(self, redis: Connection, keys: Keys) -> None:
         self._redis, self._keys, self._groups = redis, keys, range(keys.groups)
         self._dropped = keys.for_groups.of_group(0, "dropped")
+        self._tokens: list[bytes | None] = []  # As the last fold left them.
 
     def fold(self) -> tuple[set[int], bool]:
         """It is refused where someone else has folded meanwhile, or Redis has lost the log."""
         most = _FOLDED_AT_ONCE // len(self._groups) // SUM.itemsize * SUM.itemsize
         tokens = self._redis.get_each([self._keys.of_group(group, "summed") for group in self._groups])
+        missed = (
+            self.buckets()[0] if self._tokens and tokens != self._tokens else set()
+        )  # A former leader, or an export.
         logs = {group: log for group, log in enumerate(self._from_all("GETRANGE", "unsummed", 0, most - 1)) if log}
         buckets = {group: np.unique(np.frombuffer(log, SUM)["bucket"]).tolist() for group, log in logs.items()}
         stored = self._redis.send(("HMGET", self._keys.of_group(group, "sums"), *buckets[group]) for group in logs)
@@ -83,16 +87,14 @@ class RedisSums:
         for (group, log), parts in zip(logs.items(), stored, strict=True):
             write, totals = writes[group], total_of([log, *filter(None, parts)])
             token_key, log_key = self._keys.of_group(group, "summed"), self._keys.of_group(group, "unsummed")
-            write.checks, write.values = (
-                {token_key: tokens[group] or b"", log_key: log},
-                {token_key: os.urandom(TOKEN_BYTES)},
-            )
+            write.checks = {token_key: tokens[group] or b"", log_key: log}
+            write.values[token_key] = tokens[group] = os.urandom(TOKEN_BYTES)
             write.add("BEHEAD", log_key, len(log))
             totals = totals.take(np.argsort(totals["bucket"], kind="stable"))
             for bucket, part in _split(totals, totals["bucket"]):
                 write.add("HSET", self._keys.of_group(group, "sums"), bucket, part.tobytes())
-        refused = apply(self._redis, writes)
-        return set().union(*buckets.values()), not refused and all(len(log) < most for log in logs.values())
+        refused, self._tokens = apply(self._redis, writes), tokens
+        return missed.union(*buckets.values()), not refused and all(len(log) < most for log in logs.values())
 
     def buckets(self) -> tuple[set[int], int]:
         (dropped,) = self._redis.get_many([self._dropped])

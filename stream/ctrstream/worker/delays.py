@@ -12,8 +12,7 @@ from ctronline.surface import NEVER, NO_BUCKET, FleetDelay
 from ctrstream.brokers.base import EventTopics, lane_of
 from ctrstream.pipeline import Batch, Pipeline
 from ctrstream.sources.topic_batches import TopicBatch
-from ctrstream.stores.connection import Connection
-from ctrstream.stores.keys import Keys
+from ctrstream.stores.redis import RedisStore
 
 _SAVE_SECONDS = 5.0
 _MOST_HELD = 100_000
@@ -26,9 +25,10 @@ class _Stored(msgspec.Struct, array_like=True):
 
 
 class Delays:
-    def __init__(self, redis: Connection, keys: Keys, again: Pipeline[Batch], is_learning: bool) -> None:
-        """`again` is for ads that are looked at without an event."""
-        self._redis, self._keys, self._again, self._is_learning = redis, keys.for_groups, again, is_learning
+    def __init__(self, store: RedisStore[Batch], again: Pipeline[Batch], is_learning: bool) -> None:
+        """`again` is for ads that are looked at without an event, and `store` is its own."""
+        self._redis, self._keys, self._is_learning = store.redis, store.keys.for_groups, is_learning
+        self._store, self._again = store, again
         self.fleet, self._topic_id = FleetDelay(again.estimator.calendars), ""
         self._own, self._others = list[int](), list[int]()
         self._next_offsets, self._saved = dict[int, int](), dict[int, tuple[int, float]]()
@@ -86,7 +86,7 @@ class Delays:
             lane for lane in self._held if lane not in self._own or not self.fleet.is_stalled(self.fleet.lanes[lane])
         ]:
             ad_ids, most = pl.Series(sorted(self._held.pop(lane))), self._again.estimator.ads_at_once
-            self._again.store.outbox_partition = outbox_partition  # type: ignore[attr-defined]
+            self._store.outbox_partition = outbox_partition
             for first in range(0, len(ad_ids) if lane in self._own else 0, most):
                 self._again.process(Batch(ad_ids=ad_ids.slice(first, most), arrival=self.fleet.arrival([lane])))
         if is_leader:

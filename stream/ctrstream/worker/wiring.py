@@ -100,7 +100,7 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
     store = PositionedStore(redis, keys, estimator, Heads(estimator.engine, int(settings.heads_megabytes * 2**20)))
     sink, outbox = TopicSink(producer, settings), Outbox(redis, keys, producer, settings.topic("alerts"))
     want = Want(outlook=outlook.BUCKETS[settings.interval])
-    again = Pipeline[Batch](estimator, RedisStore(redis, keys, estimator.codec), sink, want)
+    unpositioned = RedisStore[Batch](redis, keys, estimator.codec)
     housekeeping = Housekeeping(
         settings,
         redis,
@@ -112,7 +112,7 @@ def assemble_worker(settings: Settings, resources: ExitStack) -> Worker:
         Sweeper(settings, estimator, redis, keys, sink),
         metrics,
         _group_keeping(settings, estimator.for_groups, redis, keys, producer),
-        Delays(redis, keys, again, settings.click_delay == "learn"),
+        Delays(unpositioned, Pipeline(estimator, unpositioned, sink, want), settings.click_delay == "learn"),
     )
     consumer = resources.enter_context(closing(broker.consumer()))
     merging = Merging(consumer, SharedFrontier(redis, keys).exchange, estimator) if len(decoders) > 1 else None

@@ -3,6 +3,7 @@
 import json
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -11,6 +12,8 @@ from ctronline import Fleet, estimate_groups, simulate
 from ctronline.simulation.campaigns import Trouble, with_trouble
 from ctrstream.cli import main
 from ctrstream.files.writing import write_table
+from ctrstream.stores.opening import open_redis
+from ctrstream.stores.sums import RedisSums
 from ctrstream.ui.web.following import RedisFleet
 from tests.deployment import wait_for
 from tests.workloads import message
@@ -137,3 +140,14 @@ def test_the_parts_of_a_joined_id_are_labels_in_files_and_json(tmp_path):
         assert pl.read_csv(tmp_path / "groups.csv").filter(group="Ad_set=campaign-1")["clicks"].sum() == (
             EVENTS.filter(campaign="campaign-1")["clicks"].sum()
         )
+
+
+def test_changes_that_someone_else_has_folded_are_not_missed(deploy):
+    with open_redis(deploy().settings) as (redis, keys):
+        leader, other = RedisSums(redis, keys), RedisSums(redis, keys)
+        leader.touch(np.array([1]))
+        assert [leader.fold(), leader.fold()] == [({1}, True), (set(), True)]
+        leader.touch(np.array([2]))
+        other.fold()
+        assert 2 in leader.fold()[0]
+        assert leader.fold() == (set(), True)
