@@ -34,7 +34,7 @@ def _in_microseconds(name: str, cost: Cost) -> Figure:
 def one_event_a_bucket(run: Run) -> Iterator[Figure]:
     """The steady state is a whole storing period, in which each ad settles its rows and stores its cloud."""
     with servers(run) as bench:
-        for interval, ads, period, limit in (("day", 60_000, 4, 5000), ("hour", 20_000, 24, 12_000)):
+        for interval, ads, period, limit in (("day", 60_000, 8, 5000), ("hour", 20_000, 24, 12_000)):
             with bench.deploy(interval=interval) as deployment:
                 rounds, costs = iter(bench.fill(deployment, ads, rounds=2 * (period + 1))), []
                 for client in CLIENTS:
@@ -57,7 +57,7 @@ def harder_fleets(run: Run) -> Iterator[Figure]:
     """Cases in which heads help less, with confluent-kafka."""
     random = np.random.default_rng(run.seed)
     with servers(run) as bench:
-        for interval, ads, period in (("day", 30_000, 4), ("hour", 8_000, 24)):
+        for interval, ads, period in (("day", 30_000, 8), ("hour", 8_000, 24)):
             with bench.deploy(interval=interval, kafka_client="confluent") as deployment:
                 rounds = bench.fill(deployment, ads, rounds=3 * (period + 1))
                 quarter = ads * Heads.bytes_of_one(deployment.estimator.engine) >> 22

@@ -55,7 +55,7 @@ class Bench:
         """Give every ad a full window and a cloud. Returns the events of the next buckets."""
         interval, history, later = deployment.settings.interval, self.run.folder / "history.parquet", []
         with table_writer(history) as write:
-            for part in fleets(self.run, ads, 36 + rounds if interval == "day" else 5 + rounds // 24, interval):
+            for part in fleets(self.run, ads, 40 + rounds if interval == "day" else 5 + rounds // 24, interval):
                 is_later = pl.col("timestamp").rank("dense", descending=True) <= rounds
                 write(part.filter(~is_later))
                 later.append(part.filter(is_later))

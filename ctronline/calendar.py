@@ -51,7 +51,7 @@ class Interval(StrEnum):
     @property
     def storing_period(self) -> int:
         """A cloud is stored only as it stands before a bucket whose number is a multiple of this."""
-        return 4 if self is Interval.DAY else 24
+        return 8 if self is Interval.DAY else 24
 
 
 @dataclass(frozen=True)

@@ -192,8 +192,8 @@ class Filter:
         return expected
 
     def round_before(self, bucket):
-        """The correlations' Cholesky factor goes to 8 bits every 4 days or 24 hours."""
-        period, core = 4 if self.per_day == 1 else 24, slice(self.core)
+        """The correlations' Cholesky factor goes to 8 bits every 8 days or 24 hours."""
+        period, core = 8 if self.per_day == 1 else 24, slice(self.core)
         if self.bucket is not None and bucket // period > self.bucket // period:
             deviations = np.sqrt(np.maximum(self.covariance[:, core, core].diagonal(axis1=1, axis2=2), 1e-25))
             correlations = self.covariance[:, core, core] / deviations[:, :, None] / deviations[:, None, :]

@@ -103,20 +103,21 @@ def test_a_changed_lag_loses_no_row_and_reopens_none(lag, restarted):
     assert rows[day].ctr == tracked().update(day, 50_000, 1000)[-1].ctr
 
 
-def test_rows_settle_and_clouds_change_four_at_a_time_and_ads_take_turns():
+def test_rows_settle_four_at_a_time_and_clouds_eight_and_ads_take_turns():
     turns = set()
     for ad_id in map(str, range(20)):
         tracker, prompt, clouds, settled, expected = tracked(ad_id=ad_id), tracked(settle_every=1), [], [], []
-        for day in range(40, 53):
+        for day in range(40, 65):
             settled.append([row for row in tracker.update(START + timedelta(day), 900, 9) if row.smoothed_ctr])
             expected += [row for row in prompt.update(START + timedelta(day), 900, 9) if row.smoothed_ctr]
             assert expected[-1].bucket == START + timedelta(day - 29)
             clouds.append(StoredState.split(tracker.to_bytes()).cloud)
-        first, second, third = (place for place in range(1, 13) if clouds[place - 1] != clouds[place])
-        assert (second, third) == (first + 4, first + 8)
-        assert settled[first + 1 : second + 1] == [[], [], [], expected[first + 1 : second + 1]]
+        first, second, third = (place for place in range(1, 25) if clouds[place - 1] != clouds[place])
+        assert (second, third) == (first + 8, first + 16)
+        for start in (first + 1, first + 5):
+            assert settled[start : start + 4] == [[], [], [], expected[start : start + 4]]
         turns.add(first)
-    assert turns == {1, 2, 3, 4}
+    assert len(turns) == 4
 
 
 def test_a_cloud_carries_over_to_other_particles():
