@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from ctronline.errors import InputError
-from ctronline.surface import EVENT, NO_LABELS, Outcome, Records, read_events
+from ctronline.surface import EVENT, NO_LABELS, Outcome, Records
 from ctrstream.factory import calendar_names, make_calendars
 from ctrstream.files.problems import Problems
 from ctrstream.files.reading import read_chunks
@@ -22,7 +22,7 @@ from ctrstream.files.tables import Chunk
 from ctrstream.pipeline import Batch
 from ctrstream.settings import Settings
 from ctrstream.sources.periods import Periods
-from ctrstream.wire.mapping import ignored, with_types
+from ctrstream.wire.mapping import read_mapped
 
 _BATCH_EVENTS = 200_000
 PLACE = np.dtype([("line", "u4"), ("file", "u4"), ("segment", "u4")])
@@ -98,15 +98,11 @@ class FileSource:
     def _add(self, number: int, chunk: Chunk) -> None:
         path, now = self.paths[number], time.time() * 1000
         try:
-            ad_ids, events, labels = read_events(
-                with_types(chunk.frame, self._settings),
-                calendar_names(self._settings),
-                replace=self._settings.mode == "replace",
+            ad_ids, events, labels = read_mapped(
+                chunk.frame, self._settings, calendar_names(self._settings), chunk.faults
             )
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-        events["outcome"][ignored(chunk.frame, self._settings)] = Outcome.SKIPPED
-        events["outcome"][list(chunk.faults)] = Outcome.MALFORMED
         self.problems.note(path, events, chunk.lines, chunk.faults)
         numbers = [self._ad_numbers.setdefault(ad_id, len(self._ad_numbers)) for ad_id in ad_ids.to_list()]
         events["ad"], events["received"] = np.array(numbers, np.int32)[events["ad"]], now

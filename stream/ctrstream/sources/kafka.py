@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ctronline.surface import Estimator, Outcome, read_events
+from ctronline.surface import Estimator
 from ctrstream.brokers.base import NO_MESSAGES, Consumer, Messages, last_places
 from ctrstream.settings import Settings
 from ctrstream.sources.gathering import Gathering
@@ -13,7 +13,7 @@ from ctrstream.sources.merging import Merging
 from ctrstream.sources.rejections import EarlierRejections
 from ctrstream.sources.topic_batches import Polled, TopicBatch, joined
 from ctrstream.wire.decoding import Decoder
-from ctrstream.wire.mapping import ignored, with_types
+from ctrstream.wire.mapping import read_mapped
 
 _BYTES_PER_MESSAGE = 200  # This bounds a batch whose messages are large arrays.
 _MOST_IN_A_TRICKLE = 5000  # Messages of one poll.
@@ -91,11 +91,7 @@ class TopicSource:
         started = time.perf_counter()
         offsets, timestamps, lasts = messages.offsets, messages.timestamps, last_places(messages.partitions)
         frame, origins = decoder.decode(messages.values)
-        ad_ids, events, labels = read_events(
-            with_types(frame, settings), self._calendar_names, replace=settings.mode == "replace"
-        )
-        events["outcome"][ignored(frame, settings)] = Outcome.SKIPPED
-        events["outcome"][list(origins.faults)] = Outcome.MALFORMED
+        ad_ids, events, labels = read_mapped(frame, settings, self._calendar_names, origins.faults)
         # The record's own time, so that reading it again decides alike. But it may have none, or a wrong clock's.
         received, now = timestamps[origins.messages], int(1000 * time.time())
         events["received"] = np.where(received < 0, now, np.minimum(received, now))

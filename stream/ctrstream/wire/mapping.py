@@ -1,11 +1,11 @@
 """Where the settings say that an event's fields are, in messages and files alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from ctronline.errors import InputError
-from ctronline.surface import MAX_LABELS, label_name
+from ctronline.surface import MAX_LABELS, Outcome, Records, label_name, read_events
 from ctrstream.settings import Settings
 
 NOWHERE = ("none",)  # In place of a name: do not read this field, even if something has its usual name.
@@ -47,11 +47,17 @@ def with_types(frame: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     return frame
 
 
-def ignored(frame: pl.DataFrame, settings: Settings) -> list[int]:
-    """The rows whose type word says that they are neither impressions nor clicks."""
-    if "ignore" not in settings.type_words.values() or "type" not in frame.columns:
-        return []
-    return (_meanings(frame, settings) == "ignore").arg_true().to_list()
+def read_mapped(
+    frame: pl.DataFrame, settings: Settings, calendar_names: Sequence[str], faulty: Iterable[int]
+) -> tuple[pl.Series, Records, Sequence[dict[str, str]]]:
+    """As `read_events`. Those whose type word is to be ignored are skipped, and the `faulty` rows are malformed."""
+    ad_ids, events, labels = read_events(
+        with_types(frame, settings), calendar_names, replace=settings.mode == "replace"
+    )
+    if "ignore" in settings.type_words.values() and "type" in frame.columns:
+        events["outcome"][(_meanings(frame, settings) == "ignore").arg_true().to_numpy()] = Outcome.SKIPPED
+    events["outcome"][list(faulty)] = Outcome.MALFORMED
+    return ad_ids, events, labels
 
 
 def _meanings(frame: pl.DataFrame, settings: Settings) -> pl.Series:
