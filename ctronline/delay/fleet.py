@@ -111,7 +111,7 @@ class FleetDelay:
         curve, minutes, clock = self._curve(lane), self._slicing.minutes, int(lane["clock"])
         is_stalled, is_waiting = self.is_stalled(lane), self._is_waiting(lane, curve)
         is_doubtful = is_stalled or (
-            lane["due"] >= STALL_CLICKS and not lane["stalled"] and not lane["gave_up"] and self._is_a_fleet()
+            _clicks_due(lane) >= STALL_CLICKS and not lane["stalled"] and not lane["gave_up"] and self._is_a_fleet()
         )
         prompt = curve.shares[1 + PROMPT_MINUTES // minutes] * (curve.is_sure and curve.is_known and not is_doubtful)
         trusts_whole = curve.shares[0] >= _MOSTLY
@@ -153,3 +153,11 @@ class FleetDelay:
             lane["clock"] - lane["start"]
         ) * self._slicing.minutes >= PATIENCE_MINUTES + 1440 // self._calendars.interval.per_day
         return not curve.is_known and bool(curve.clicks or (not is_long and (lane["split"] > 0 or self._is_a_fleet())))
+
+
+def _clicks_due(lane: Records) -> float:
+    """Since the last one, in the slice that has not ended too."""
+    at_once = lane["clicks"][0] / lane["exposure"][0] if lane["exposure"][0] else 0.0
+    return float(
+        lane["due"] + at_once * lane["impressions"][lane["clock"] % SLICES] * (lane["last_click"] != lane["clock"])
+    )

@@ -81,6 +81,8 @@ def test_a_stall_is_one_incident_of_the_fleet_which_the_clicks_end():
     found = stream_through(HOURS, "hour", 168, Delivery(0.02, stall=(30.3, 3)))
     assert not found.of_ads
     assert np.abs(found.ratios - 1).max() < 0.2
+    before, first_minutes = found.ratios[30 * 12 + 3], found.ratios[30 * 12 + 4]
+    assert first_minutes.tolist() == before.tolist()
     assert [(each.group, each.signal, each.status) for each in of_groups(found.service).values()] == [
         ("all", "drop", "recovered")
     ]
