@@ -143,20 +143,23 @@ def test_one_of_three_brokers_dies_under_load(deploy, messages, trickle, tmp_pat
         addresses = ",".join(node.address for node in nodes)
         deployment = deploy(kafka=addresses, lag=LAG, kafka_client=fault_client, batch_size=20, timeout=8)
         workers = [deployment.worker().wait_until_reading(), deployment.worker().wait_until_reading()]
+        admin, group = AdminClient({"bootstrap.servers": addresses}), deployment.settings.consumer_group
+        port = admin.describe_consumer_groups([group])[group].result(30).coordinator.port
+        coordinator, survivor, _ = sorted(nodes, key=lambda node: not node.address.endswith(f":{port}"))
         with closing(brokers.connect(deployment.settings)) as knows_the_leaders:
             with trickle(deployment, messages, seconds=6):
                 wait_for(lambda: sum(worker.metric("events_total") for worker in workers) > 100, "some events")
                 knows_the_leaders.bounds(range(3))
-                nodes[0].kill()  # Each leads a partition of every topic.
+                coordinator.kill()  # It also leads a partition of every topic.
             assert_undisturbed(deployment, messages)
             with suppress(UnavailableError):
                 knows_the_leaders.bounds(range(3))
             assert knows_the_leaders.bounds(range(3)).keys() == {0, 1, 2}
 
-        admin = AdminClient({"bootstrap.servers": nodes[1].address})
+        admin = AdminClient({"bootstrap.servers": survivor.address})
         for client in CLIENTS:
             with closing(
-                brokers.connect(load_settings(deployment.given | {"kafka": nodes[1].address, "kafka_client": client}))
+                brokers.connect(load_settings(deployment.given | {"kafka": survivor.address, "kafka_client": client}))
             ) as broker:
                 broker.create_topics([client])
             assert {

@@ -96,8 +96,7 @@ class ConfluentBroker:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._wait, self._errors = settings, settings.timeout, list[KafkaError]()
         with _translating_errors(settings):
-            options: dict[str, Any] = _connection_options(settings) | {"error_cb": self._errors.append}
-            self._admin = AdminClient(options)
+            self._admin = self._new_admin()
             try:
                 self._admin.list_topics(timeout=self._wait)
             except KafkaException:
@@ -107,7 +106,7 @@ class ConfluentBroker:
                 raise
 
     def create_topics(self, topics: Collection[str]) -> None:
-        with _translating_errors(self._settings):
+        with self._administering():
             for topic in set(topics) - set(self._admin.list_topics(timeout=self._wait).topics):
                 for replicas in replica_choices(self._settings.replication):
                     asked = NewTopic(topic, self._settings.partitions, replicas)
@@ -121,7 +120,7 @@ class ConfluentBroker:
                 time.sleep(0.05)
 
     def describe(self, topic: str) -> Description:
-        with _translating_errors(self._settings):
+        with self._administering():
             self._admin.poll(0)
             self._errors.clear()
             found = self._admin.describe_topics(kafka.TopicCollection([topic]), request_timeout=self._wait)[
@@ -131,11 +130,11 @@ class ConfluentBroker:
         return Description("".join(f"{half % 2**64:016x}" for half in halves) * any(halves), len(found.partitions))
 
     def cluster_id(self) -> str:
-        with _translating_errors(self._settings):
+        with self._administering():
             return str(self._admin.describe_cluster(request_timeout=self._wait).result().cluster_id)
 
     def topic_settings(self, topic: str) -> Mapping[str, str]:
-        with _translating_errors(self._settings):
+        with self._administering():
             asked = ConfigResource(ConfigResource.Type.TOPIC, topic)
             (future,) = self._admin.describe_configs([asked], request_timeout=self._wait).values()
             if _failure(future) == "TOPIC_AUTHORIZATION_FAILED":
@@ -144,7 +143,7 @@ class ConfluentBroker:
 
     def rights(self, kind: Literal["topic", "group"], name: str) -> Collection[str] | None:
         options: dict[str, Any] = {"include_authorized_operations": True, "request_timeout": self._wait}
-        with _translating_errors(self._settings):
+        with self._administering():
             if kind == "topic":
                 future = self._admin.describe_topics(kafka.TopicCollection([name]), **options)[name]
             else:
@@ -159,7 +158,7 @@ class ConfluentBroker:
         chosen = [TopicPartition(*locate(self._settings.event_topics, number)) for number in partitions]
         if not chosen:
             return {}
-        with _translating_errors(self._settings):
+        with self._administering():
             firsts, ends = self._first_and_end_offsets(chosen)
             asked = kafka.ConsumerGroupTopicPartitions(self._settings.consumer_group, chosen)
             (future,) = self._admin.list_consumer_group_offsets([asked], request_timeout=self._wait).values()
@@ -172,7 +171,7 @@ class ConfluentBroker:
     def read_all(self, topic: str, last: int | None = None) -> Iterator[Message]:
         chosen = [TopicPartition(topic, number) for number in range(self.describe(topic).partitions)]
         options = _reader_options(self._settings) | {"fetch.wait.max.ms": 50, "auto.offset.reset": "earliest"}
-        with _translating_errors(self._settings), closing(kafka.Consumer(options)) as reader:
+        with self._administering(), closing(kafka.Consumer(options)) as reader:
             firsts, ends = ([found[each] for each in chosen] for found in self._first_and_end_offsets(chosen))
             unfinished = {number for number, first in enumerate(firsts) if first < ends[number]}
             reader.assign(
@@ -200,6 +199,22 @@ class ConfluentBroker:
 
     def close(self) -> None:
         del self._admin
+
+    def _new_admin(self) -> AdminClient:
+        options: dict[str, Any] = _connection_options(self._settings) | {"error_cb": self._errors.append}
+        return AdminClient(options)
+
+    @contextmanager
+    def _administering(self) -> Iterator[None]:
+        """After a failure the client is replaced, as it would go on asking a leader or coordinator that has died."""
+        try:
+            with _translating_errors(self._settings):
+                yield
+        except MissingTopicError:
+            raise
+        except UnavailableError:
+            self._admin = self._new_admin()
+            raise
 
     def _first_and_end_offsets(self, partitions: list[TopicPartition]) -> Iterator[dict[TopicPartition, int]]:
         for spec in (OffsetSpec.earliest(), OffsetSpec.latest()):  # type: ignore[no-untyped-call]
@@ -281,11 +296,12 @@ class _Consumer:
             }
 
     def commit(self, offsets: Mapping[int, int], wait: bool = False) -> None:
+        """A synchronous commit may wait for ever, so the offsets are read back instead."""
         with _translating_errors(self._settings):
-            self._client.commit(
-                offsets=self._places(offsets),
-                asynchronous=not wait,  # type: ignore[call-overload]
-            )
+            self._client.commit(offsets=(places := self._places(offsets)), asynchronous=True)
+            stored = self._client.committed(places, self._settings.timeout) if wait else ()
+        if any(each.offset < offsets[self._number(each)] for each in stored):
+            raise UnavailableError(f"Kafka at {self._settings.kafka} did not take the offsets.")
 
     def close(self) -> None:
         self._client.close()

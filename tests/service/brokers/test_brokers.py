@@ -50,6 +50,8 @@ def test_a_client_produces_describes_and_reads_from_where_it_is_told(deploy, cli
     wait_for(has_six, "six records")
     assert sorted(polled) == sorted(each for each in stored if each.offset >= ends[each.partition] - 2)
     wait_for(lambda: consumer.progress() == {partition: (end, end) for partition, end in ends.items()}, "progress")
+    consumer.commit(ends, wait=True)
+    assert {partition: bounds.committed for partition, bounds in broker.bounds(range(3)).items()} == ends
     consumer.seek({partition: end + 5 for partition, end in ends.items()})
     wait_for(lambda: consumer.poll(10, 0.2) is None, "word that the position is invalid")
     for each in (consumer, producer, broker):
@@ -64,16 +66,21 @@ def test_the_end_of_an_idle_partition_is_known_when_it_comes_straight_back(deplo
             consumer.seek(dict.fromkeys(consumer.partitions(), 0))
         return len(consumer.progress()) == 3
 
-    def wait_for_a_share(member):
-        wait_for(lambda: member.poll(10, 0.2) is None and 0 < len(member.partitions()) < 3, "a share")
+    def poll_until_both_have_shares(member):
+        def is_shared():
+            if member.poll(10, 0.2) is None and member.joined and 0 < len(member.partitions()) < 3:
+                sharing.add(member)
+            return len(sharing) == 2
 
-    deployment = deploy(kafka_client=client)
+        wait_for(is_shared, "the shares")
+
+    deployment, sharing = deploy(kafka_client=client), set()
     assert deployment.broker.describe(deployment.settings.topic("events")).partitions == 3
     with closing(brokers.connect(deployment.settings)) as broker, closing(broker.consumer()) as consumer:
         wait_for(knows_all_ends, "the ends")
         consumer.pause(range(3), True)  # So no fetch tells the broker that some have gone.
         with closing(broker.consumer()) as other, ThreadPoolExecutor() as threads:
-            list(threads.map(wait_for_a_share, (consumer, other)))
+            list(threads.map(poll_until_both_have_shares, (consumer, other)))
         wait_for(lambda: consumer.poll(10, 0.2) is None and len(consumer.partitions()) == 3, "all partitions")
         wait_for(knows_all_ends, "the ends again", 30)
 
