@@ -22,6 +22,7 @@ _USUAL = (
         accuracy.alerts,
         groups.group_incidents,
         late_clicks.late_clicks,
+        late_clicks.without_a_past,
         bandits.bandits,
     ),
 )

@@ -87,3 +87,17 @@ def late_clicks(run: Run) -> Iterator[Figure]:
             )
             yield Figure("  the feed's mean error", 100 * abs(found.ratios.mean() - 1), "%", at_most=3)
             yield Figure("  its worst", 100 * np.abs(found.ratios - 1).max(), "%", at_most=20)
+
+
+def without_a_past(run: Run) -> Iterator[Figure]:
+    for interval, ticks, minutes in (("hour", 60, 1), ("day", 288, 5)):
+        events = steady_fleet(interval, 50, 1, run.seed).filter(pl.col("timestamp").rank("dense") <= 12)
+        cases = {
+            "2 hours behind": Delivery(2, "fixed", ticks=ticks),
+            "an hour on average": Delivery(1, ticks=ticks),
+            "long-tailed": Delivery(2, "long-tailed", ticks=ticks),
+        }
+        for name, delivery in cases.items():
+            errors = np.abs(np.median(stream_through(events, interval, 0, delivery).ratios, axis=1) - 1)
+            hours = (np.flatnonzero(~(errors < 0.2)).max(initial=-1) + 1) * minutes / 60
+            yield Figure(f"{interval.title()}s, {name}: until the median ad's feed stays within 20%", hours, "hours")
