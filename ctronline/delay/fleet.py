@@ -133,9 +133,8 @@ class FleetDelay:
         is_evidence = (share >= _LEAST_SHARE) & (high - low <= _MOST_DOUBT * share) & (curve.clicks >= _FEWEST_CLICKS)
         is_evidence &= (low >= ALL_IN * high) | (not is_doubtful)
         hint = guess if is_guessed else share * ((high - low <= share) & (not is_doubtful))
-        return (max(oldest + first, NO_BUCKET), *rest), np.where(is_evidence, share, -hint * (hint >= _LEAST_HINT))[
-            first:
-        ]
+        shares = np.where(is_evidence, share, -hint * (hint >= _LEAST_HINT))
+        return (max(oldest + first, NO_BUCKET), *rest), shares[first:]
 
     def _by_bucket(self, lane: Records, calendar: Calendar, *by_age: Records) -> tuple[int, list[Records]]:
         """The oldest bucket, and from it on each one's mean of these, weighted by the lane's impressions."""
@@ -158,6 +157,5 @@ class FleetDelay:
 def _clicks_due(lane: Records) -> float:
     """Since the last one, in the slice that has not ended too."""
     at_once = lane["clicks"][0] / lane["exposure"][0] if lane["exposure"][0] else 0.0
-    return float(
-        lane["due"] + at_once * lane["impressions"][lane["clock"] % SLICES] * (lane["last_click"] != lane["clock"])
-    )
+    unanswered = lane["impressions"][lane["clock"] % SLICES] * (lane["last_click"] != lane["clock"])
+    return float(lane["due"] + at_once * unanswered)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import compress, count
 from operator import add, itemgetter
 from typing import Any, Literal
@@ -25,6 +25,7 @@ from ctrstream.brokers.base import (
     number_of,
     replica_choices,
 )
+from ctrstream.brokers.renewal import renewing
 from ctrstream.brokers.tokens import token_source
 from ctrstream.errors import MissingTopicError, TooLargeError, UnavailableError
 from ctrstream.settings import Settings
@@ -96,7 +97,7 @@ class ConfluentBroker:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._wait, self._errors = settings, settings.timeout, list[KafkaError]()
         with _translating_errors(settings):
-            self._admin = self._new_admin()
+            self._renew_admin()
             try:
                 self._admin.list_topics(timeout=self._wait)
             except KafkaException:
@@ -200,21 +201,12 @@ class ConfluentBroker:
     def close(self) -> None:
         del self._admin
 
-    def _new_admin(self) -> AdminClient:
-        options: dict[str, Any] = _connection_options(self._settings) | {"error_cb": self._errors.append}
-        return AdminClient(options)
+    def _administering(self) -> AbstractContextManager[None]:
+        return renewing(_translating_errors(self._settings), self._renew_admin)
 
-    @contextmanager
-    def _administering(self) -> Iterator[None]:
-        """After a failure the client is replaced, as it would go on asking a leader or coordinator that has died."""
-        try:
-            with _translating_errors(self._settings):
-                yield
-        except MissingTopicError:
-            raise
-        except UnavailableError:
-            self._admin = self._new_admin()
-            raise
+    def _renew_admin(self) -> None:
+        options: dict[str, Any] = _connection_options(self._settings) | {"error_cb": self._errors.append}
+        self._admin = AdminClient(options)
 
     def _first_and_end_offsets(self, partitions: list[TopicPartition]) -> Iterator[dict[TopicPartition, int]]:
         for spec in (OffsetSpec.earliest(), OffsetSpec.latest()):  # type: ignore[no-untyped-call]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
@@ -27,6 +27,7 @@ from ctrstream.brokers.base import (
     number_of,
     replica_choices,
 )
+from ctrstream.brokers.renewal import renewing
 from ctrstream.brokers.tokens import TokenSource, token_source
 from ctrstream.errors import MissingTopicError, TooLargeError, UnavailableError
 from ctrstream.settings import Settings
@@ -107,22 +108,14 @@ class KafkaPythonBroker:
         with _translating_errors(settings):
             self._admin = _client(KafkaAdminClient, settings)
 
-    @contextmanager
-    def _administering(self) -> Iterator[None]:
-        """The client remembers leaders and coordinators even when they have died, so a failure replaces it."""
-        try:
-            with _translating_errors(self._settings):
-                yield
-        except MissingTopicError:
-            raise
-        except UnavailableError:
-            with suppress(errors.KafkaError):
-                stale, self._admin = (
-                    self._admin,
-                    _client(KafkaAdminClient, self._settings, bootstrap_timeout_ms=_RENEWAL_MS),
-                )
-                stale.close()
-            raise
+    def _administering(self) -> AbstractContextManager[None]:
+        return renewing(_translating_errors(self._settings), self._renew_admin)
+
+    def _renew_admin(self) -> None:
+        with suppress(errors.KafkaError):
+            new = _client(KafkaAdminClient, self._settings, bootstrap_timeout_ms=_RENEWAL_MS)
+            stale, self._admin = self._admin, new
+            stale.close()
 
     def create_topics(self, topics: Collection[str]) -> None:
         with self._administering():

@@ -38,8 +38,8 @@ class Merging:
     ) -> None:
         """`exchange` tells other workers how far these partitions are, and gives the least of those."""
         self._consumer, self._exchange = consumer, exchange
-        self._slack = estimator.pace.grace / estimator.interval.per_day * 86_400_000
-        self._lead = self._slack / 2  # Over other workers. Their clicks are then in before a row is smoothed.
+        self._slack = estimator.lag / estimator.interval.per_day * 86_400_000 / 4
+        self._lead = self._slack / 2  # Over other workers, so that their clicks come within the grace.
         self.start({}, {}, [])
 
     def __bool__(self) -> bool:

@@ -77,9 +77,8 @@ class RedisSums:
         """It is refused where someone else has folded meanwhile, or Redis has lost the log."""
         most = _FOLDED_AT_ONCE // len(self._groups) // SUM.itemsize * SUM.itemsize
         tokens = self._redis.get_each([self._keys.of_group(group, "summed") for group in self._groups])
-        missed = (
-            self.buckets()[0] if self._tokens and tokens != self._tokens else set()
-        )  # A former leader, or an export.
+        # A former leader or an export may have folded changes, which are then no longer in the logs.
+        missed = self.buckets()[0] if self._tokens and tokens != self._tokens else set()
         logs = {group: log for group, log in enumerate(self._from_all("GETRANGE", "unsummed", 0, most - 1)) if log}
         buckets = {group: np.unique(np.frombuffer(log, SUM)["bucket"]).tolist() for group, log in logs.items()}
         stored = self._redis.send(("HMGET", self._keys.of_group(group, "sums"), *buckets[group]) for group in logs)
