@@ -33,7 +33,7 @@ from ctronline.window.plan import Plan
 from ctronline.window.revisions import events_of
 
 _VALUES_WORTH_A_THREAD = 2_000_000  # Steps times the size of a cloud.
-_BYTES_AT_ONCE, _BYTES_A_STEP = 32 << 20, 150
+_BYTES_AT_ONCE, _BYTES_A_STEP = 36 << 20, 150
 
 
 class Want(NamedTuple):
