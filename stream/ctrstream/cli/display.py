@@ -25,7 +25,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, _: object) -> None:
         if not self.shown:
             self.shown = True
-            errors.print("Compiling for this CPU. This happens once, and takes up to half a minute.")
+            errors.print("Compiling for this CPU. This happens once, and takes about half a minute.")
 
     def on_end(self, _: object) -> None:
         pass
