@@ -34,8 +34,9 @@ def _in_microseconds(name: str, cost: Cost) -> Figure:
 def one_event_a_bucket(run: Run) -> Iterator[Figure]:
     """The steady state is a whole storing period, in which each ad settles its rows and stores its cloud."""
     with servers(run) as bench:
-        for interval, ads, period, limit in (("day", 60_000, 8, 5000), ("hour", 20_000, 24, 12_000)):
+        for interval, ads, limit in (("day", 60_000, 5000), ("hour", 20_000, 12_000)):
             with bench.deploy(interval=interval) as deployment:
+                period = deployment.estimator.pace.storing_period
                 rounds, costs = iter(bench.fill(deployment, ads, rounds=2 * (period + 1))), []
                 for client in CLIENTS:
                     (worker,) = workers = bench.start(deployment, kafka_client=client)
@@ -57,8 +58,9 @@ def harder_fleets(run: Run) -> Iterator[Figure]:
     """Cases in which heads help less, with confluent-kafka."""
     random = np.random.default_rng(run.seed)
     with servers(run) as bench:
-        for interval, ads, period in (("day", 30_000, 8), ("hour", 8_000, 24)):
+        for interval, ads in (("day", 30_000), ("hour", 8_000)):
             with bench.deploy(interval=interval, kafka_client="confluent") as deployment:
+                period = deployment.estimator.pace.storing_period
                 rounds = bench.fill(deployment, ads, rounds=3 * (period + 1))
                 quarter = ads * Heads.bytes_of_one(deployment.estimator.engine) >> 22
                 cases = {"a fleet of four times the budget": (rounds[: period + 1], {"heads_megabytes": quarter})}

@@ -62,6 +62,11 @@ def highest_revisions(messages, *key):
     return best
 
 
+def last_rows(messages):
+    """Each row's highest revision, whether or not messages with one revision agree."""
+    return {(row["ad_id"], row["bucket"]): row for row in sorted(messages, key=itemgetter("revision"))}
+
+
 class WorkerProcess:
     def __init__(self, command, environment, log):
         self.log = log
@@ -208,10 +213,8 @@ class Deployment:
     def contested_rows(self):
         """Of ads that several workers write. A refused row may share its revision, until a higher one comes."""
         messages = self.read("estimates")
-        highest = {
-            (row["ad_id"], row["bucket"]): row["revision"] for row in sorted(messages, key=itemgetter("revision"))
-        }
-        standing = [row for row in messages if row["revision"] == highest[row["ad_id"], row["bucket"]]]
+        last = last_rows(messages)
+        standing = [row for row in messages if row["revision"] == last[row["ad_id"], row["bucket"]]["revision"]]
         return highest_revisions(standing, "ad_id", "bucket")
 
     def incidents(self):

@@ -1,6 +1,5 @@
 """The share of clicks that is in by each age, from some lanes together."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -58,5 +57,6 @@ def _yet_to_come(shares: NDArray[np.float64], lived: int) -> float:
     for span in (lived / 2, lived / 4):
         ends = lived + 1 - span * np.arange(2, -1, -1)
         earlier, later = np.diff(np.interp(ends, ages, shares[ages]))
-        guesses.append(later**2 / (earlier - later) if later < _SLOWEST_DECAY * earlier else math.inf)
-    return float(min(guesses)) if min(guesses) < math.inf else 0.0
+        if later < _SLOWEST_DECAY * earlier:
+            guesses.append(later**2 / (earlier - later))
+    return float(min(guesses, default=0.0))

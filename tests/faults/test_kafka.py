@@ -12,7 +12,7 @@ from ctrstream import brokers
 from ctrstream.errors import UnavailableError
 from ctrstream.settings import load_settings
 from devtools.servers import Kafka, kafka_cluster
-from tests.deployment import CLIENTS, configure, finish, wait_for
+from tests.deployment import CLIENTS, configure, finish, last_rows, wait_for
 from tests.workloads import (
     LAG,
     Undisturbed,
@@ -66,10 +66,8 @@ def test_an_ad_on_many_partitions(deploy, admin, chance, fault_client):
         """Which event arrives first decides what a row had seen when it was smoothed."""
         return {key: {k: v for k, v in row.items() if not k.startswith("smoothed")} for key, row in rows.items()}
 
-    expected, codec, rows = Undisturbed(deployment, messages), deployment.estimator.codec, {}
-    for row in sorted(deployment.read("estimates"), key=lambda row: row["revision"]):
-        rows[row["ad_id"], row["bucket"]] = row
-    assert filtered(rows) == filtered(expected.rows)
+    expected, codec = Undisturbed(deployment, messages), deployment.estimator.codec
+    assert filtered(last_rows(deployment.read("estimates"))) == filtered(expected.rows)
     assert standing(deployment.incidents()) == standing(expected.incidents)
     with deployment.view() as view:
         assert stored_counts(view, codec) == stored_counts(expected.store, codec)

@@ -84,8 +84,10 @@ def plain_spaces(cells: pl.Series) -> pl.Series:
 
 def repeated_names(hierarchy: Hierarchy | None, frames: Iterable[pl.DataFrame]) -> pl.Series:
     """The ads' names that occur under more than one parent."""
-    names = [cell(place) for place in (hierarchy.ad, *hierarchy.parents)] if hierarchy else []
-    distinct = [rows.filter(pl.col(FAULT).is_null()).select(names).unique() for rows in (frames if names[1:] else ())]
+    if not (hierarchy and hierarchy.parents):
+        return pl.Series(dtype=pl.String)
+    names = [cell(place) for place in (hierarchy.ad, *hierarchy.parents)]
+    distinct = [rows.filter(pl.col(FAULT).is_null()).select(names).unique() for rows in frames]
     if not distinct:
         return pl.Series(dtype=pl.String)
     ads = pl.DataFrame(list(map(as_name, pl.concat(distinct)))).unique()[names[0]]

@@ -1,6 +1,7 @@
 """Which of a table's columns serves for what."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from ctrstream.files.columns import Column, Role, key_of, match_columns
 from ctrstream.files.grids import Grid, cell
@@ -10,7 +11,7 @@ from ctrstream.files.hierarchy import Hierarchy, find_hierarchy
 
 class Matching:
     def __init__(self, grid: Grid, wanted: Sequence[Column]) -> None:
-        self.header, self.wanted = grid.header, wanted
+        self.header, self.keys, self.wanted = grid.header, list(map(key_of, grid.header)), wanted
         self.places = match_columns(grid.header, grid.sample, wanted)  # By the wanted columns' names.
         self.hierarchy = self._find_hierarchy(grid)
 
@@ -24,12 +25,12 @@ class Matching:
         read = {place for column in self.found if column.role != "labels" for place in self.places[column.name]}
         return {place: heading for place, heading in enumerate(self.header) if place not in read}
 
-    @property
+    @cached_property
     def is_export(self) -> bool:
         """Whether it is headed as a platform's export is, not as events are."""
         counts = [column.name for column in self.found if column.role == "count"]
-        is_by_period = any(key_of(self.header[place]) not in EVENT_TIMES for place in self.places_of("time"))
-        return is_by_period or any(key_of(self.header[self.places[name][0]]) != key_of(name) for name in counts)
+        is_by_period = any(self.keys[place] not in EVENT_TIMES for place in self.places_of("time"))
+        return is_by_period or any(self.keys[self.places[name][0]] != key_of(name) for name in counts)
 
     def places_of(self, *roles: Role) -> list[int]:
         columns = [column for role in roles for column in self.found if column.role == role]

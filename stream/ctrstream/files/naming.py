@@ -51,7 +51,7 @@ def ids_of(matching: Matching, rows: pl.DataFrame, column: Column, repeated: pl.
 def labels_of(matching: Matching, rows: pl.DataFrame, group_by: Sequence[str]) -> pl.Series | None:
     """Those asked for, then the columns to group by and the parts of a joined id."""
     asked, wanted = matching.places.get("labels", []), next((c for c in matching.wanted if c.name == "labels"), None)
-    keys, parts = list(map(key_of, matching.header)), matching.places_of("id")
+    keys, parts = matching.keys, matching.places_of("id")
     spare = {name: keys.index(key_of(name)) for name in group_by if key_of(name) in keys}
     if len(parts) > 1:
         spare |= {matching.header[place].strip(): place for place in parts}
@@ -81,7 +81,7 @@ def require_one_series(matching: Matching, rows: pl.DataFrame, column: Column) -
     rows = rows.filter(pl.col(FAULT).is_null()).drop_nulls(moment)
     moments, telling = rows.n_unique(moment) if moment else rows.height, []
     for place, heading in matching.unread.items():
-        if cell(place) not in rows.columns or key_of(heading) in _NO_ADS:
+        if cell(place) not in rows.columns or matching.keys[place] in _NO_ADS:
             continue
         texts = rows[cell(place)].cast(pl.String).drop_nulls().unique()
         is_name = texts.str.contains(r"^\s*\pL") & ~texts.str.contains(_MONEY)

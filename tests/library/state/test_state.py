@@ -117,7 +117,7 @@ def test_rows_settle_four_at_a_time_and_clouds_eight_and_ads_take_turns():
         for start in (first + 1, first + 5):
             assert settled[start : start + 4] == [[], [], [], expected[start : start + 4]]
         turns.add(first)
-    assert len(turns) == 4
+    assert turns == {6, 7, 8, 1}  # Four days in a row, of the eight.
 
 
 def test_a_cloud_carries_over_to_other_particles():
